@@ -1,0 +1,1 @@
+"""Prefect tasks: thin wrappers that own retries, logs and artifacts, and pass references, never frames."""
