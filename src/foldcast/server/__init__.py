@@ -1,0 +1,1 @@
+"""Runs the Prefect server, the deployments and the report server."""
