@@ -24,11 +24,13 @@ class Column:
     required: bool = True
     """Whether a file must have it. An absent optional column is absent from the frame too."""
     synonyms: tuple[str, ...] = ()
-    """Other names for it, best first. Case, spaces and punctuation do not count."""
+    """Other names for it, best first. Case, spaces and punctuation do not count; a last * matches any ending."""
     echo: bool = False
     """Whether predictions repeat it, as the input wrote it, to identify their rows."""
     from_file_name: bool = False
     """Whether a file without this column takes its value from the file's name."""
+    clock: tuple[str, ...] = ()
+    """For a time: names of a second column that holds the time of day, where files write it apart."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,163 @@
+"""Matches a file's column names to a layout's, and takes an asset's name from its file's."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import PurePosixPath
+
+from foldcast.errors import DataError
+from foldcast.job import Job
+from foldcast.reading.layout import BOOKKEEPING, Column, Layout
+
+_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+_NOT_THE_ASSET = re.compile(
+    r"""(?:^|[-_ ,.]+)(?:
+        (?:19|20)\d\d(?:[-_.]?[01]\d(?:[-_.]?[0-3]\d(?:[-_T]?\d{2,6})?)?|[-_]?Q[1-4]) # 2024-01, 20240131
+      | (?i:train(?:ing)?|test|new|latest|data|bars|prices|history|ohlcv?|klines|candles|part[-_]?\d*)
+      )(?=$|[-_ ,.])
+    | [-_ ,]+(?:
+        (?:19|20)\d\d
+      | (?i:\d+(?:s|m|min|h|d|w|mo)|minute|hourly|daily|weekly) | d | [MHDW]\d{1,2}  # 5m, H4
+      )(?=$|[-_ ,.])
+    | ,\ \d+(?:_\w+)? | \ ?\(\d+\)                                                   # ", 60", a copy's (1)
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Match:
+    column: Column
+    at: int | None
+    """The position in the file. None takes the value from the file's name."""
+    clock_at: int | None = None
+
+
+@lru_cache(maxsize=2**16)
+def plain(name: str) -> str:
+    """A name without case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold()) or name
+
+
+def recognised(cells: Sequence[str], layout: Layout, job: Job) -> int:
+    """How many of the layout's columns a row would name, if it were the header."""
+    written = {plain(cell) for cell in cells if cell[:1].isalpha() or cell[:1] in "<_#" or ":" in cell}
+    return sum(
+        not written.isdisjoint(map(plain, (job.columns.get(column.name, column.name), *column.synonyms)))
+        for column in layout.columns
+    )
+
+
+def match_columns(
+    file: str, names: Sequence[str], layout: Layout, job: Job, named_file: bool = True
+) -> list[Match]:
+    """The job's mapping is served first, then exact names, then loose ones, then synonyms."""
+    free = {at: name.strip() for at, name in enumerate(names)}
+    mapped = {
+        column.name: name
+        for column in layout.columns
+        if (name := job.columns.get(column.name) or _loose_mapping(column, layout, job))
+    }
+    found: dict[str, int] = {}
+
+    def claim(column: Column, name: str, exact: bool = False) -> None:
+        if column.name not in found and (at := _position(free, name, exact)) is not None:
+            found[column.name] = at
+            del free[at]
+
+    for column in layout.columns:
+        if name := mapped.get(column.name):
+            claim(column, name, exact=True)
+            claim(column, name)
+            if name.isdecimal() and column.name not in found and int(name) - 1 in free:
+                found[column.name] = int(name) - 1
+                del free[int(name) - 1]
+    # Side files may spell a key the usual way. For a measure, another column would be a silent mistake.
+    unmapped = [
+        c for c in layout.columns if c.name not in mapped or c.kind != "number" or c.name in layout.key
+    ]
+    for exact in (True, False):
+        for column in unmapped:
+            claim(column, column.name, exact)
+    for column in unmapped:
+        for synonym in column.synonyms:
+            claim(column, synonym)
+        if column.kind == "time" and column.required and column.name not in found:
+            for name in [name for name in free.values() if _UNNAMED.fullmatch(name)][:1]:
+                claim(column, name, exact=True)
+
+    from_name = [c.name for c in layout.columns if c.from_file_name and named_file and c.name not in mapped]
+    missing = [c for c in layout.columns if c.required and c.name not in found and c.name not in from_name]
+    if missing:
+        raise _missing(file, names, missing, mapped, list(free.values()))
+    matches = [
+        Match(column, found.get(column.name), _clock(column, free))
+        for column in layout.columns
+        if column.name in found or column.name in from_name
+    ]
+    return matches + _others(free, layout)
+
+
+def _loose_mapping(column: Column, layout: Layout, job: Job) -> str | None:
+    """`columns: {close: last}` means Close, where the layout's names are fixed."""
+    keys = [key for key in job.columns if layout.others is None and plain(key) == plain(column.name)]
+    return job.columns[keys[0]] if keys else None
+
+
+def _position(free: dict[int, str], name: str, exact: bool = False) -> int | None:
+    if exact:
+        return next((at for at, written in free.items() if written == name), None)
+    fits = str.startswith if name.endswith("*") else str.__eq__
+    return next((at for at, written in free.items() if fits(plain(written), plain(name))), None)
+
+
+def _clock(column: Column, free: dict[int, str]) -> int | None:
+    return next((at for name in column.clock if (at := _position(free, name)) is not None), None)
+
+
+def _others(free: dict[int, str], layout: Layout) -> list[Match]:
+    if layout.others is None:
+        return []
+    taken = {column.name for column in layout.columns} | set(BOOKKEEPING)
+    matches = []
+    for at, written in free.items():
+        if _UNNAMED.fullmatch(written) or written in BOOKKEEPING:
+            continue
+        name, repeat = written, 0
+        while name in taken:
+            repeat += 1
+            name = f"{written}.{repeat}"
+        taken.add(name)
+        matches.append(Match(Column(name, layout.others, required=False), at))
+    return matches
+
+
+def _missing(
+    file: str, names: Sequence[str], missing: list[Column], mapped: dict[str, str], spare: list[str]
+) -> DataError:
+    sought = [mapped.get(column.name, column.name) for column in missing]
+    nearest = difflib.get_close_matches(sought[0], spare, n=1) or ["YOUR_NAME"]
+    return DataError(
+        f"{file}: missing column{'s' * (len(missing) > 1)} {_listed(sought)}. The file has {_listed(names)}. "
+        f"Add what is missing, or say which column it is in the job file, by name or by position from 1: "
+        f"`columns: {{{missing[0].name}: {nearest[0]}}}`."
+    )
+
+
+def _listed(names: Sequence[str], most: int = 20) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def asset_name(file: str, stem: str, headerless: bool) -> str:
+    """The file's name without its interval and dates; if nothing is left, its folder's name."""
+    folder = PurePosixPath(file).parent.name
+    if "=" in folder and not folder.rpartition("=")[2].replace("-", "").isdigit():
+        return folder.rpartition("=")[2]
+    name = stem if stem.isdigit() and len(stem) < 8 else _NOT_THE_ASSET.sub("", stem).strip("-_ ,.")
+    if headerless:
+        # Kraken ends a name with the interval in minutes. Elsewhere a number may be what tells assets apart.
+        name = re.sub(r"(?<=[A-Z]{3})_(1|5|15|30|60|240|720|1440)$", "", name)
+    return name or folder

@@ -1,0 +1,211 @@
+"""The ways in: a job's own data, rows to score, and a first look."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foldcast.errors import DataError
+from foldcast.job import Job
+from foldcast.reading import cache as caching
+from foldcast.reading.cache import Entry, digest_of, file_digest
+from foldcast.reading.cells import decoded
+from foldcast.reading.formats import damage_explained, frame_sheet, is_columnar, sheets
+from foldcast.reading.layout import Column, Layout, Table
+from foldcast.reading.merge import disputed_kinds, merge, to_frame
+from foldcast.reading.parts import DATA_FRAME, Part, as_written, read_file, read_sheet
+from foldcast.reading.sheet import Wanted
+from foldcast.reading.sources import Source, find
+
+Result = TypeVar("Result")
+
+RULES = 1
+"""Raise this when the same file would be read differently, so that cached copies are made again."""
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    key: str
+    entry: Entry
+    tables: list[pa.Table]
+
+
+def read_table(
+    sources: Sequence[str],
+    layout: Layout,
+    job: Job,
+    *,
+    cache: Path | None = None,
+    since: np.datetime64 | None = None,
+) -> Table:
+    """Read files as one table, merged on the layout's key.
+
+    `cache` is a folder for this function alone; calls with different sources or layouts may share it.
+    `since` keeps only the rows whose first time column is at or after it, and may leave none.
+    """
+    files = find(sources, job)
+    since = since if _time_column(layout) else None
+    folder = cache / digest_of(list(sources), layout.key) if cache else None
+
+    def load(layout: Layout) -> list[_Loaded]:
+        rules = digest_of(RULES, layout, job.columns, job.reading)
+        return _each(
+            lambda file: _load(file, layout, job, folder, rules, since, file is files[-1]), files, job
+        )
+
+    loaded = load(layout)
+    keys = [file.key for file in loaded]
+    if settled := _settled(layout, [table for file in loaded for table in file.tables]):
+        loaded = load(settled)
+    if folder:
+        caching.prune(folder, keys + [file.key for file in loaded])
+    entries = [file.entry for file in loaded]
+    tables = [table for file in loaded for table in file.tables]
+    del loaded
+    frame = to_frame(tables, layout)
+    if since is None:
+        _require_rows(frame, files[0].name)
+    rows_read = len(frame)
+    frame, merged = merge(frame, layout.key)
+    notes = dict.fromkeys([*(note for entry in entries for note in entry.notes), *merged])
+    fingerprint = digest_of(RULES, layout, job.columns, job.reading, [entry.digest for entry in entries])
+    return Table(frame, rows_read, fingerprint, tuple(notes))
+
+
+def _load(
+    file: Source,
+    layout: Layout,
+    job: Job,
+    folder: Path | None,
+    rules: str,
+    since: np.datetime64 | None,
+    last: bool,
+) -> _Loaded:
+    """The last file is opened even if it is too old, so that a table without rows still has its columns."""
+    stamp = file.stamp()
+    key = digest_of(rules, file.name, file.path, stamp)
+    folder = folder if stamp else None
+    time = _time_column(layout)
+    copied = folder is not None and (file.remote is not None or not is_columnar(file.name))
+    entry = caching.load_entry(folder, key) if folder else None
+    if folder and entry:
+        if (
+            since is not None
+            and entry.newest is not None
+            and np.datetime64(entry.newest, "us") < since
+            and not last
+        ):
+            return _Loaded(key, entry, [])
+        if copied and (copy := caching.load_copy(folder, key, time, since)) is not None:
+            return _Loaded(key, entry, [_from(copy, time, since)])
+    with file.steady(stamp) as path:
+        parts = read_file(file.name, path, layout, job, None if copied else since)
+        digest = entry.digest if entry else digest_of(file_digest(path), [part.named for part in parts])
+    tables = [part.rows for part in parts]
+    if entry is None or copied:
+        notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+        entry = Entry(digest, notes, _newest(tables, time, None if copied else since))
+        if folder:
+            whole = copied and not disputed_kinds(tables)
+            caching.save(
+                folder, key, entry, pa.concat_tables(tables, promote_options="default") if whole else None
+            )
+    return _Loaded(key, entry, [_from(table, time, since) for table in tables])
+
+
+def _newest(tables: list[pa.Table], time: str | None, since: np.datetime64 | None) -> int | None:
+    """Rows that were passed over for being older than `since` are bounded by it."""
+    bounds = [pc.max(table[time]).value for table in tables if time in table.column_names]
+    bounds += [] if since is None else [int(since.astype("datetime64[us]").astype(np.int64))]
+    return max((bound for bound in bounds if bound is not None), default=None)
+
+
+def _from(table: pa.Table, time: str | None, since: np.datetime64 | None) -> pa.Table:
+    if since is None or time not in table.column_names:
+        return table
+    return table.filter(pc.greater_equal(table[time], pa.scalar(since.astype("datetime64[us]"))))
+
+
+def read_rows(source: str | Path | Sequence[str] | pd.DataFrame, layout: Layout, job: Job) -> Table:
+    """One row for each row of the input, in its order, with `Table.echo`. The fingerprint is empty."""
+
+    def load(layout: Layout) -> list[Part]:
+        if isinstance(source, pd.DataFrame):
+            return [read_sheet(frame_sheet(DATA_FRAME, source), layout, job, echo=True)]
+
+        def read(file: Source) -> list[Part]:
+            with file.steady(file.stamp()) as path:
+                return read_file(file.name, path, layout, job, echo=True)
+
+        return [part for parts in _each(read, find(_patterns(source), job), job) for part in parts]
+
+    parts = load(layout)
+    if settled := _settled(layout, [part.rows for part in parts]):
+        parts = load(settled)
+    notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+    echo = _joined_echo([part.echo for part in parts if part.echo is not None])
+    tables = [part.rows for part in parts]
+    del parts
+    frame = to_frame(tables, layout)
+    _require_rows(frame, DATA_FRAME if isinstance(source, pd.DataFrame) else _patterns(source)[0])
+    return Table(frame, len(frame), "", notes, echo)
+
+
+def _joined_echo(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Files that spell the same columns differently go under the first file's names."""
+    first = frames[0].columns
+    alike = [frame.set_axis(first, axis=1) if len(frame.columns) == len(first) else frame for frame in frames]
+    echo = pd.concat([frame for frame in alike if len(frame)] or alike, ignore_index=True)
+    return echo.astype({name: "str" for name, column in echo.items() if column.dtype == object})
+
+
+def peek(source: str | Path | Sequence[str], layout: Layout, job: Job, rows: int = 1000) -> pd.DataFrame:
+    """The first rows of the first file, under its own names. The layout helps only to find the header."""
+    file = find(_patterns(source), job)[0]
+    with file.steady(file.stamp()) as path, damage_explained(file.name, job):
+        for sheet in sheets(file.name, path, layout, job):
+            piece = next(sheet.pieces(Wanted(range(len(sheet.names)))))
+            columns = [
+                as_written(decoded(piece.columns[at].slice(0, rows))) for at in range(len(sheet.names))
+            ]
+            return pd.concat(columns, axis=1, keys=[name.strip() for name in sheet.names])
+    raise AssertionError("a file has at least one sheet")
+
+
+def _patterns(source: str | Path | Sequence[str]) -> list[str]:
+    return [os.fspath(source)] if isinstance(source, str | Path) else [os.fspath(item) for item in source]
+
+
+def _each(read: Callable[[Source], Result], files: list[Source], job: Job) -> list[Result]:
+    if len(files) == 1:
+        return [read(files[0])]
+    pool = ThreadPoolExecutor(min(job.cores or pa.cpu_count(), _MOST_THREADS))
+    try:
+        return list(pool.map(read, files))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _settled(layout: Layout, tables: list[pa.Table]) -> Layout | None:
+    """The layout with one kind for each auto column that files disagree about, if there is any."""
+    if not (kinds := disputed_kinds(tables)):
+        return None
+    listed = [replace(column, kind=kinds.pop(column.name, column.kind)) for column in layout.columns]
+    return replace(layout, columns=(*listed, *(Column(name, kind, False) for name, kind in kinds.items())))
+
+
+def _time_column(layout: Layout) -> str | None:
+    return next((column.name for column in layout.columns if column.kind == "time"), None)
+
+
+def _require_rows(frame: pd.DataFrame, name: str) -> None:
+    if frame.empty:
+        raise DataError(f"{name}: has column names but no rows. Check the export.")
