@@ -9,6 +9,7 @@ from prefect.client.schemas.filters import (
     FlowRunFilterDeploymentId,
     FlowRunFilterExpectedStartTime,
 )
+from prefect.client.schemas.responses import FlowRunResponse
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.context import FlowRunContext
 
@@ -18,13 +19,15 @@ SKIPPED = "A later scheduled run is due, and does this one's work."
 def superseded() -> bool:
     """Whether the current flow run is a scheduled one whose successor is already due."""
     context = FlowRunContext.get()
-    if context is None or context.flow_run is None or not context.flow_run.auto_scheduled:
+    run = context and context.flow_run
+    # A second attempt is a retry that someone asked for.
+    if not run or not run.auto_scheduled or run.run_count > 1:
         return False
     with get_client(sync_client=True) as client:
-        return has_due_successor(client, context.flow_run)
+        return has_due_successor(client, run)
 
 
-def has_due_successor(client: SyncPrefectClient, run: FlowRun) -> bool:
+def has_due_successor(client: SyncPrefectClient, run: FlowRun | FlowRunResponse) -> bool:
     """A manual run is never superseded, and supersedes nothing: it may have other parameters."""
     if not (run.auto_scheduled and run.deployment_id and run.expected_start_time):
         return False

@@ -14,6 +14,7 @@ import traceback
 from typing import Any, NoReturn, cast
 
 from foldcast.environment import home
+from foldcast.errors import FoldcastError
 from foldcast.server import api, lifeline, state
 from foldcast.server.process import GRACE, Kind
 
@@ -35,6 +36,8 @@ def main(kind: Kind, port: int) -> NoReturn:
         # Not asyncio.run, which would spend time tidying a process that is about to end.
         asyncio.new_event_loop().run_until_complete(_serve(app, listener, stop, answer))
         code = 0
+    except FoldcastError as error:
+        os.write(answer, f"{error}\n".encode())
     except Exception as error:
         traceback.print_exc()
         cause = str(error).partition("\n")[0] or type(error).__name__

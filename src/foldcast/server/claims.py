@@ -15,7 +15,7 @@ from filelock import Timeout
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.exceptions import ObjectNotFound
-from prefect.states import Crashed
+from prefect.states import Crashed, State
 
 from foldcast.files import lock
 from foldcast.server import state
@@ -57,17 +57,23 @@ def crash_abandoned(client: SyncPrefectClient, folder: Path) -> None:
     """Mark as crashed each run whose process has gone, and forget the claims of runs that are over."""
     for path in folder.glob("*-*-*-*-*"):
         with suppress(Timeout), lock(path).acquire(blocking=False):
-            crash(client, UUID(path.name), DIED)
+            end(client, UUID(path.name), Crashed(message=DIED))
             path.unlink(missing_ok=True)
 
 
-def crash(client: SyncPrefectClient, run: UUID, message: str) -> None:
-    """End a run and its tasks as crashed, unless it has ended, or is waiting to be run again."""
-    with suppress(ObjectNotFound):
+def end(client: SyncPrefectClient, run: UUID, ending: State) -> State | None:
+    """Give `ending` to a run and its tasks, unless it has ended or awaits another start.
+
+    Returns the run's state, or None if the run has been deleted.
+    """
+    try:
         now = client.read_flow_run(run).state
         if now is None or now.is_final() or now.is_scheduled() or now.is_paused():
-            return
+            return now
         for task in client.read_task_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[run]))):
             if task.state and not task.state.is_final():
-                client.set_task_run_state(task.id, Crashed(message=message), force=True)
-        client.set_flow_run_state(run, Crashed(message=message), force=True)
+                client.set_task_run_state(task.id, ending, force=True)
+        client.set_flow_run_state(run, ending, force=True)
+    except ObjectNotFound:
+        return None
+    return ending

@@ -36,8 +36,8 @@ def configured_api() -> Api | None:
     url = os.environ.get("PREFECT_API_URL", settings.url)
     if not url:
         return None
-    password = os.environ.get("PREFECT_API_AUTH_STRING")
-    password = password or (settings.auth_string and settings.auth_string.get_secret_value())
+    saved = settings.auth_string.get_secret_value() if settings.auth_string else None
+    password = os.environ.get("PREFECT_API_AUTH_STRING") or saved
     if url.rstrip("/").replace("//localhost:", f"//{state.HOST}:") == state.offered_api():
         return Api(url, password or state.password())
     return Api(url, password or None, external=True)
@@ -45,19 +45,18 @@ def configured_api() -> Api | None:
 
 @contextmanager
 def connected(api: Api) -> Iterator[SyncPrefectClient]:
-    """Make `api` the server that flows use. On exit, send it the logs and events that are still queued."""
+    """Make `api` the server that flows use."""
     _bypass_proxy()
     updates: dict = {"home": state.folder(), "api.url": api.url, "api.auth_string": api.password}
     with temporary_settings(updates), get_client(sync_client=True) as client:
         try:
             yield client
         finally:
-            _flush()
+            flush()
 
 
 def fault(api: Api) -> str | None:
     """Why the server cannot be used, asked once, without the client's minute of retries."""
-    _bypass_proxy()
     with connected(api) as client:
         try:
             request = client._client.build_request("GET", "/hello", timeout=15)
@@ -87,7 +86,8 @@ def _bypass_proxy() -> None:
             os.environ["no_proxy"] = f"{hosts},{state.HOST}".lstrip(",")
 
 
-def _flush() -> None:
+def flush() -> None:
+    """Send the logs and events that are still queued."""
     # In a thread, because beside a notebook's event loop these calls would only return coroutines.
     with ThreadPoolExecutor(2) as pool:
         for worker in (EventsWorker, APILogWorker):

@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from foldcast.errors import FoldcastError
 from foldcast.files import PARTIAL, atomic, lock, remove
 
 SCHEMA = Path(__file__).with_name("schema.sql")
@@ -18,10 +19,21 @@ def prepare(path: Path) -> None:
     with lock(path.with_suffix(".lock")):
         if not path.exists():
             _create(path)
-        with closing(sqlite3.connect(path, timeout=60)) as connection:
-            if connection.execute("PRAGMA user_version").fetchone()[0] != _prefect_version():
-                _migrate()
-                connection.execute(f"PRAGMA user_version = {_prefect_version()}")
+        try:
+            _upgrade(path)
+        except Exception as error:
+            cause = str(error).partition("\n")[0]
+            raise FoldcastError(
+                f"{path}: this Prefect cannot use the database ({cause}). Move it away to start a new one: "
+                "it holds only the UI's history, not your models or reports."
+            ) from error
+
+
+def _upgrade(path: Path) -> None:
+    with closing(sqlite3.connect(path, timeout=60)) as connection:
+        if connection.execute("PRAGMA user_version").fetchone()[0] != _prefect_version():
+            _migrate()
+            connection.execute(f"PRAGMA user_version = {_prefect_version()}")
 
 
 def _create(path: Path) -> None:
