@@ -11,7 +11,7 @@ from foldcast.server.tracking import tracking
 
 
 def outline(connection):
-    """Names and columns. The order of constraints in a table's text differs from one migration to the next."""
+    """Names and columns. The order of constraints in a table's text varies from run to run."""
     names = connection.execute("SELECT type, name FROM sqlite_master WHERE sql IS NOT NULL").fetchall()
     columns = {name: connection.execute(f'PRAGMA {kind}_info("{name}")').fetchall() for kind, name in names}
     return columns, connection.execute("SELECT * FROM alembic_version").fetchall()

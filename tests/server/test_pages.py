@@ -1,5 +1,7 @@
+import asyncio
+
+import httpx
 import pytest
-from starlette.testclient import TestClient
 
 from foldcast.files import write_text
 from foldcast.server import state
@@ -19,19 +21,19 @@ def reports(own_home):
 
 
 @pytest.fixture
-def visitor(reports, monkeypatch):
+def visit(reports, monkeypatch):
     monkeypatch.setenv(state.PASSWORD_VARIABLE, "desk:sécret")
-    visitor = TestClient(with_reports(None))
-    visitor.auth = ("desk", "sécret")
-    return visitor
+    transport = httpx.ASGITransport(with_reports(None))
+    client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1", follow_redirects=True)
+    return lambda url, auth=("desk", "sécret"): asyncio.run(client.get(url, auth=auth))
 
 
-def test_a_reports_address_follows_the_last_port_and_opens_it(reports, visitor):
+def test_a_reports_address_follows_the_last_port_and_opens_it(reports, visit):
     page = reports / "run 1" / "training.html"
     assert report_url(page) == "http://127.0.0.1:4200/reports/spot/run%201/training.html"
     state.remember_port(4555)
     assert report_url(page) == "http://127.0.0.1:4555/reports/spot/run%201/training.html"
-    assert visitor.get(report_url(page)).text == "the training"
+    assert visit(report_url(page)).text == "the training"
 
 
 def test_other_files_have_no_address(reports, tmp_path):
@@ -40,28 +42,27 @@ def test_other_files_have_no_address(reports, tmp_path):
     assert report_url(tmp_path / "page.html") is None
 
 
-def test_the_front_page_leads_to_each_jobs_index(visitor):
-    assert '<a href="spot/">spot</a>' in visitor.get("/").text
-    assert visitor.get("/reports/spot").text == "the index"
+def test_the_front_page_leads_to_each_jobs_index(visit):
+    assert '<a href="spot/">spot</a>' in visit("/").text
+    assert visit("/reports/spot").text == "the index"
 
 
 @pytest.mark.parametrize(
     ("auth", "status"),
     [(None, 401), (("desk", "wrong"), 401), (("", ""), 401), (("anyone", "desk:sécret"), 200)],
 )
-def test_reports_need_the_password(visitor, auth, status):
-    visitor.auth = auth
-    assert visitor.get("/reports/spot/index.html").status_code == status
+def test_reports_need_the_password(visit, auth, status):
+    assert visit("/reports/spot/index.html", auth).status_code == status
 
 
 @pytest.mark.parametrize(
     "page", ["quarantine.csv", "%2e%2e/outside.html", "linked.html", "no.html", "%00.html"]
 )
-def test_nothing_but_reports_is_served(visitor, page):
-    assert visitor.get(f"/reports/spot/{page}").status_code == 404
+def test_nothing_but_reports_is_served(visit, page):
+    assert visit(f"/reports/spot/{page}").status_code == 404
 
 
-def test_a_report_cannot_reach_what_the_ui_stores(visitor):
-    policy = visitor.get("/reports/spot/").headers["content-security-policy"]
+def test_a_report_cannot_reach_what_the_ui_stores(visit):
+    policy = visit("/reports/spot/").headers["content-security-policy"]
     assert policy.startswith("sandbox")
     assert "allow-same-origin" not in policy

@@ -57,6 +57,8 @@ def _settings(port: int) -> dict[str, str]:
         "PREFECT_SERVER_API_AUTH_STRING": state.password(),
         "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": state.origin(port),
+        # In memory, a restart would forget who holds the slots of a worker's deployments.
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
         # A relative address also works as localhost, and through a tunnel.
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(state.folder() / "ui"),

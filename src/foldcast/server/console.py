@@ -22,6 +22,9 @@ def short_logs(prefix: str = "") -> Iterator[None]:
         if level > logging.DEBUG:
             terminal = _Terminal(prefix, level)
             _set_level(logging.getLogger("prefect"), max(level, logging.WARNING), undo)
+            # These warn whenever a flush finds something left to send.
+            for name in ("EventsWorker", "APILogWorker"):
+                _set_level(logging.getLogger(name), logging.ERROR, undo)
             for logger in map(logging.getLogger, ["prefect.flow_runs", "prefect.task_runs"]):
                 _set_level(logger, logging.INFO, undo)
                 undo.callback(setattr, logger, "propagate", logger.propagate)

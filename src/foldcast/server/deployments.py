@@ -26,11 +26,11 @@ FLOWS: dict[str, str | None] = {
 
 
 def entrypoint(flow: str) -> str:
-    return f"foldcast.flows.{flow}:{flow}"
+    return f"foldcast.flows.{flow}.{flow}"
 
 
 def load_flow(entrypoint: str) -> Flow[..., Any]:
-    module, _, name = entrypoint.partition(":")
+    module, _, name = entrypoint.rpartition(".")
     return getattr(importlib.import_module(module), name)
 
 
@@ -53,8 +53,8 @@ def unschedule_others(client: SyncPrefectClient, served: Mapping[UUID, str]) -> 
 
 
 def _deploy(client: SyncPrefectClient, name: str, job: Job, cron: str | None) -> UUID:
-    # There is no concurrency limit: the server keeps its leases in memory, so a restart in the middle of a
-    # run would lose the slot. The runner starts one run of a deployment at a time instead.
+    # There is no concurrency limit, whose slot a killed run would hold until its lease ran out.
+    # The runner starts one run of a deployment at a time.
     flow = load_flow(entrypoint(name))
     try:
         times = [CronSchedule(cron=cron, timezone=job.schedule.timezone)] if cron else []

@@ -19,9 +19,10 @@ def main(entrypoint: str, run: UUID, label: str) -> None:
 
     with get_client(sync_client=True) as client:
         flow_run = client.read_flow_run(run)
-    with console.short_logs(f"{label}: "), suppress(Abort, Pause):
-        run_flow(deployments.load_flow(entrypoint), flow_run=flow_run, return_type="state")
-    connection.flush()
+    with console.short_logs(f"{label}: "):
+        with suppress(Abort, Pause):
+            run_flow(deployments.load_flow(entrypoint), flow_run=flow_run, return_type="state")
+        connection.flush()
 
 
 def _end() -> None:

@@ -62,6 +62,7 @@ def _connect(stack: ExitStack, meanwhile: Callable[[], object] | None) -> None:
     if server:
         api = connection.local_api(server.port())
     assert api
+    stack.enter_context(console.short_logs())
     client = stack.enter_context(connection.connected(api))
     folder = claims.claims_folder(api.url if api.external else None)
 
@@ -72,7 +73,6 @@ def _connect(stack: ExitStack, meanwhile: Callable[[], object] | None) -> None:
 
     tidy()
     stack.callback(tidy)
-    stack.enter_context(console.short_logs())
     stack.enter_context(claims.claiming(folder))
 
 
