@@ -30,6 +30,8 @@ class Entry:
     digest: str
     """Of the file's bytes."""
     notes: list[str]
+    named: list[tuple[str, str, str]]
+    """The file, or each member of it, with the asset and the interval that were taken from its name."""
     newest: int | None
     """No row is later than this many microseconds since 1970. None where rows have no time."""
 

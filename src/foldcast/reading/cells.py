@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldcast.errors import DataError
-from foldcast.reading.sheet import cell_text
+from foldcast.reading.sheet import cell_text, composed
 
 NOWHERE = np.empty(0, np.int64)
 MISSING_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "<NA>", "NaT", "\\N")
@@ -26,7 +26,6 @@ def _number_pattern(mark: str, group: str) -> str:
 
 
 _NUMBER = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
-_EITHER_WAY = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 
 class Typed(NamedTuple):
@@ -90,6 +89,9 @@ def numbers(column: pa.ChunkedArray, mark: str | None) -> Typed:
         return Typed(values)
     written = tidy(column)
     text = _undecorated(written)
+    if mark == ",":
+        # Spreadsheets leave numbers with an exponent as they came.
+        text = pc.replace_substring_regex(text, r"^(-?\d)\.(\d+[eE])", r"\1,\2")
     text = pc.if_else(pc.match_substring_regex(text, _NUMBER[mark or "."]), text, None)
     text = pc.replace_substring_regex(text, f"{_SPACES}|{'[.]' if mark == ',' else ','}", "")
     values = pc.replace_substring(text, ",", ".").cast(pa.float64())
@@ -98,16 +100,16 @@ def numbers(column: pa.ChunkedArray, mark: str | None) -> Typed:
 
 def _undecorated(text: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), _DECORATION, "")
-    return pc.replace_substring_regex(text, r"^\((\d.*)\)$", r"-\1")
+    return pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
 
 
-def decimal_mark(file: str, columns: Iterable[pa.ChunkedArray]) -> str | None:
-    """The mark that most cells can only be read with. None where no cell tells, and none is in doubt."""
+def decimal_mark(file: str, columns: Iterable[pa.ChunkedArray], semicolons: bool) -> str | None:
+    """The mark that most cells can only be read with. None where no cell tells, and none is in doubt.
+
+    1,234 is always in doubt. 1.234 is so only between semicolons, which go with decimal commas.
+    """
     texts = [column for column in columns if is_text(column)]
-    if not any(pc.any(pc.match_substring(column, ",")).as_py() for column in texts) and not any(
-        pc.any(pc.match_substring_regex(column.slice(0, 1000), r"^\d{1,3}(\.\d{3}){2,}$")).as_py()
-        for column in texts
-    ):
+    if not semicolons and not any(_has_other_marks(column) for column in texts):
         return None
     for rows in (1000, None):
         chunks = [chunk for column in texts for chunk in tidy(column.slice(0, rows)).chunks]
@@ -116,13 +118,19 @@ def decimal_mark(file: str, columns: Iterable[pa.ChunkedArray]) -> str | None:
         lead = (pc.sum(point).as_py() or 0) - (pc.sum(comma).as_py() or 0)
         if lead:
             return "." if lead > 0 else ","
-    doubtful = cells.filter(pc.match_substring_regex(cells, _EITHER_WAY))
+    either_way = rf"^[-+]?[1-9]\d{{0,2}}[,{'.' * semicolons}]\d{{3}}$"
+    doubtful = cells.filter(pc.match_substring_regex(cells, either_way))
     if len(doubtful):
         raise DataError(
-            f"{file}: cannot tell whether the comma in {doubtful[0].as_py()!r} marks decimals or thousands. "
-            'Name the decimal mark in the job file: `reading: {decimal: ","}` or `reading: {decimal: "."}`.'
+            f"{file}: cannot tell whether {doubtful[0].as_py()!r} has decimals or thousands. Name the "
+            'decimal mark in the job file: `reading: {decimal: ","}` or `reading: {decimal: "."}`.'
         )
     return None
+
+
+def _has_other_marks(column: pa.ChunkedArray) -> bool:
+    grouped = pc.match_substring_regex(column.slice(0, 1000), r"^\d{1,3}(\.\d{3}){2,}$")
+    return bool(pc.any(grouped).as_py() or pc.any(pc.match_substring(column, ",")).as_py())
 
 
 def texts(column: pa.ChunkedArray, missing: Iterable[str] = MISSING_TEXT) -> Typed:
@@ -133,6 +141,8 @@ def texts(column: pa.ChunkedArray, missing: Iterable[str] = MISSING_TEXT) -> Typ
     if is_text(values):
         names = pc.utf8_trim_whitespace(values.cast(pa.string()))
         names = pc.if_else(pc.is_in(names, pa.array(missing, pa.string())), None, names)
+        if not pc.all(pc.string_is_ascii(names), min_count=0).as_py():
+            names = pa.chunked_array([[name and composed(name) for name in names.to_pylist()]], pa.string())
         # pandas writes a column of whole numbers that has gaps as 3.0, 4.0.
         if pc.all(pc.match_substring_regex(names, r"^-?\d+\.0$")).as_py():
             names = pc.utf8_slice_codeunits(names, 0, -2)

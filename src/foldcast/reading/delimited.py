@@ -45,7 +45,7 @@ def text_sheet(file: str, stream: IO[str], packed: int, layout: Layout, job: Job
         for block in itertools.chain([first[start:]], blocks):
             yield _parse(block, delimiter, header, wanted)
 
-    return Sheet(file, header.names, pieces, not header.written, header.groups)
+    return Sheet(file, header.names, pieces, not header.written, header.groups, delimiter == ";")
 
 
 def _head_lines(block: str) -> list[str]:
@@ -87,7 +87,11 @@ def _blocks(file: str, stream: IO[str], packed: int) -> Iterator[str]:
 def _duckdb() -> Any:
     import duckdb
 
-    settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
+    settings: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "threads": 1,
+    }
     return duckdb.connect(config=settings)
 
 
@@ -97,7 +101,7 @@ def _sniff(lines: list[str]) -> str:
     with tempfile.TemporaryDirectory(prefix="foldcast-") as folder, _duckdb().cursor() as cursor:
         sample = Path(folder) / "sample.csv"
         sample.write_text("".join(line.rstrip("\r\n") + "\n" for line in lines if line.strip()), "utf-8")
-        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true, null_padding = true)"
+        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true, null_padding=true)"
         try:
             return str(cursor.execute(query, [str(sample)]).fetchone()[0])
         except duckdb.Error:

@@ -106,7 +106,7 @@ def _sheet(file: str, stream: IO[bytes], packed: int, layout: Layout, job: Job) 
         text = io.TextIOWrapper(stream, job.reading.encoding, newline="\n")
     except LookupError:
         raise DataError(
-            f"{job.source}: reading.encoding {job.reading.encoding!r} is unknown. Try utf-8, cp1252 or utf-16."
+            f"{job.source}: reading.encoding {job.reading.encoding!r} is unknown. Try utf-8 or cp1252."
         ) from None
     if name.suffix in _JSON:
         return _json(file, text, packed, layout, job)

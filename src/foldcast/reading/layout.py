@@ -24,7 +24,7 @@ class Column:
     required: bool = True
     """Whether a file must have it. An absent optional column is absent from the frame too."""
     synonyms: tuple[str, ...] = ()
-    """Other names for it, best first. Case, spaces and punctuation do not count; a last * matches any ending."""
+    """Other names for it, best first. Case, spaces and punctuation do not count. A last * is any ending."""
     echo: bool = False
     """Whether predictions repeat it, as the input wrote it, to identify their rows."""
     from_file_name: bool = False

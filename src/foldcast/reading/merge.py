@@ -118,7 +118,7 @@ def _identity(frame: pd.DataFrame, key: Sequence[str]) -> np.ndarray:
 
 
 def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+    return f"{count:,} row{'' if count == 1 else 's'}"
 
 
 def _example(frame: pd.DataFrame, old_at: int, new_at: int, key: Sequence[str]) -> str:

@@ -1,30 +1,16 @@
-"""Matches a file's column names to a layout's, and takes an asset's name from its file's."""
+"""Matches a file's column names to a layout's."""
 
 import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import PurePosixPath
 
 from foldcast.errors import DataError
 from foldcast.job import Job
 from foldcast.reading.layout import BOOKKEEPING, Column, Layout
 
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
-_NOT_THE_ASSET = re.compile(
-    r"""(?:^|[-_ ,.]+)(?:
-        (?:19|20)\d\d(?:[-_.]?[01]\d(?:[-_.]?[0-3]\d(?:[-_T]?\d{2,6})?)?|[-_]?Q[1-4]) # 2024-01, 20240131
-      | (?i:train(?:ing)?|test|new|latest|data|bars|prices|history|ohlcv?|klines|candles|part[-_]?\d*)
-      )(?=$|[-_ ,.])
-    | [-_ ,]+(?:
-        (?:19|20)\d\d
-      | (?i:\d+(?:s|m|min|h|d|w|mo)|minute|hourly|daily|weekly) | d | [MHDW]\d{1,2}  # 5m, H4
-      )(?=$|[-_ ,.])
-    | ,\ \d+(?:_\w+)? | \ ?\(\d+\)                                                   # ", 60", a copy's (1)
-    """,
-    re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -138,7 +124,10 @@ def _missing(
     file: str, names: Sequence[str], missing: list[Column], mapped: dict[str, str], spare: list[str]
 ) -> DataError:
     sought = [mapped.get(column.name, column.name) for column in missing]
-    nearest = difflib.get_close_matches(sought[0], spare, n=1) or ["YOUR_NAME"]
+    options = {plain(name): name for name in spare}
+    nearest = [options[name] for name in difflib.get_close_matches(plain(sought[0]), options)] or [
+        "YOUR_NAME"
+    ]
     return DataError(
         f"{file}: missing column{'s' * (len(missing) > 1)} {_listed(sought)}. The file has {_listed(names)}. "
         f"Add what is missing, or say which column it is in the job file, by name or by position from 1: "
@@ -149,15 +138,3 @@ def _missing(
 def _listed(names: Sequence[str], most: int = 20) -> str:
     shown = ", ".join(repr(name[:60]) for name in names[:most])
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def asset_name(file: str, stem: str, headerless: bool) -> str:
-    """The file's name without its interval and dates; if nothing is left, its folder's name."""
-    folder = PurePosixPath(file).parent.name
-    if "=" in folder and not folder.rpartition("=")[2].replace("-", "").isdigit():
-        return folder.rpartition("=")[2]
-    name = stem if stem.isdigit() and len(stem) < 8 else _NOT_THE_ASSET.sub("", stem).strip("-_ ,.")
-    if headerless:
-        # Kraken ends a name with the interval in minutes. Elsewhere a number may be what tells assets apart.
-        name = re.sub(r"(?<=[A-Z]{3})_(1|5|15|30|60|240|720|1440)$", "", name)
-    return name or folder

@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from foldcast.job import Job
 from foldcast.reading import cells
 from foldcast.reading.cells import Typed
-from foldcast.reading.formats import damage_explained, sheets, stem
+from foldcast.reading.filenames import Named, from_file_name
+from foldcast.reading.formats import damage_explained, sheets
 from foldcast.reading.layout import FILE, ROW, UNREADABLE, Column, Layout
-from foldcast.reading.naming import Match, asset_name, match_columns
+from foldcast.reading.naming import Match, match_columns, plain
 from foldcast.reading.sheet import Piece, Sheet, Wanted
 from foldcast.reading.times import looks_like_dates, times, times_of_day
 
@@ -23,19 +24,21 @@ LABELS = pa.dictionary(pa.int32(), pa.string())
 
 _STRAY_SHARE = 0.01
 """An auto column is of a kind if no more than this share of its cells, or two of them, are not."""
-_CODE = r"^(0\d+|\d{17,})$"
+_CODE = r"^\s*(0\d+|\d{17,})\s*$"
 """Digits that a float would spoil."""
+_TOTALS = ("total", "totals", "grandtotal")
 _FAULT_TEXTS = 1000
 """Faults in one piece of a column that quote their cell. The rest share one sentence."""
 
 
 @dataclass(frozen=True)
 class Part:
+    file: str
     rows: pa.Table
     """The typed columns, then FILE, ROW and UNREADABLE."""
     notes: tuple[str, ...] = ()
     echo: pd.DataFrame | None = None
-    named: str | None = None
+    named: Named | None = None
     """What was taken from the file's name."""
 
 
@@ -58,14 +61,14 @@ def read_sheet(
     early = {at: column for at, column in early.items() if not (echo and column.echo)}
     used = sorted({at for match in matches for at in (match.at, match.clock_at) if at is not None})
     late = [m.at for m in matches if m.at is not None and m.column.kind in ("number", "auto")]
-    floats = [] if job.reading.decimal == "," or layout.others == "auto" else list(early)
+    floats = [] if job.reading.decimal == "," or sheet.semicolons else list(early)
     mark: str | None = job.reading.decimal
     held: dict[int, list[pa.ChunkedArray]] = {at: [] for at in used}
     faults: dict[int, str] = {}
     numbering, count, passed = [], 0, 0
     for piece in sheet.pieces(Wanted(used, floats, _too_old(matches, job, since))):
         columns = {at: cells.decoded(piece.columns[at]) for at in used}
-        mark = mark or cells.decimal_mark(sheet.file, [columns[at] for at in late])
+        mark = mark or cells.decimal_mark(sheet.file, [columns[at] for at in late], sheet.semicolons)
         faults |= {count + row: fault for row, fault in piece.faults.items()}
         for at, values in columns.items():
             if at in early:
@@ -76,17 +79,21 @@ def read_sheet(
         passed += piece.skipped
         numbering.append(np.arange(passed + 1, passed + piece.rows + 1))
         count, passed = count + piece.rows, passed + piece.rows
+    if _ends_with_total(piece):
+        faults[count - 1] = "the row is a total, not data"
 
     written = {at: _joined(held.pop(at)) for at in used}
-    rows, echoed, notes, name = {}, {}, [], None
+    rows, echoed, named = {}, {}, None
+    known = ", ".join(name for name in sheet.names if not name.startswith("column "))
+    notes = [f"Files without a header were taken to hold {known}."] if sheet.headerless and known else []
     for match in matches:
         column = match.column
         if match.at is None:
-            name = asset_name(sheet.file, stem(sheet.file), sheet.headerless)
-            rows[column.name] = echoed[column.name] = _repeated(name, count)
+            named = from_file_name(sheet.file, column, sheet.headerless)
+            rows[column.name] = echoed[column.name] = _repeated(named.asset, count)
             notes.append(f"{column.name} was taken from the file name.")
             continue
-        typed = _typed(match, written, layout, job, mark, f"{sheet.file}, column {column.name!r}")
+        typed = _typed(match, matches, written, layout, job, mark, f"{sheet.file}, column {column.name!r}")
         _blame(faults, column, written[match.at], typed)
         rows[column.name] = typed.values
         own = [at for at in (match.at, match.clock_at) if at is not None]
@@ -98,11 +105,20 @@ def read_sheet(
         ROW: np.concatenate(numbering),
         UNREADABLE: _sparse(faults, count),
     }
-    return Part(pa.table(rows), tuple(notes), _echo(echoed, count) if echo else None, name)
+    return Part(sheet.file, pa.table(rows), tuple(notes), _echo(echoed, count) if echo else None, named)
+
+
+def _ends_with_total(piece: Piece) -> bool:
+    """Whether the last row is labelled as a sum, and no other row has that label."""
+    for column in piece.columns.values():
+        if piece.rows > 1 and cells.is_text(column) and (label := column[-1].as_py()):
+            return plain(label) in _TOTALS and pc.sum(pc.equal(column, label)).as_py() == 1
+    return False
 
 
 def _typed(
     match: Match,
+    matches: Sequence[Match],
     written: Mapping[int, pa.ChunkedArray],
     layout: Layout,
     job: Job,
@@ -114,7 +130,10 @@ def _typed(
     if kind == "number":
         return cells.numbers(values, mark)
     if kind == "time":
-        return times(values, job.reading, where, None if match.clock_at is None else written[match.clock_at])
+        clock = None if match.clock_at is None else written[match.clock_at]
+        keys = [other.at for other in matches if other.column.name in layout.key and other is not match]
+        series = [written[at] for at in keys if at is not None] if match.column.name in layout.key else None
+        return times(values, job.reading, where, clock, series)
     if kind == "time_of_day":
         return times_of_day(values)
     if kind == "text":
@@ -168,7 +187,11 @@ def _blame(
 def _notes(match: Match, names: Sequence[str], written: pa.ChunkedArray, job: Job) -> list[str]:
     name = match.column.name
     own = [names[at].strip() for at in (match.at, match.clock_at) if at is not None]
-    notes = [] if own == [name] else [f"{name} was read from {' and '.join(map(repr, own))}."]
+    notes = (
+        []
+        if list(map(plain, own)) == [plain(name)]
+        else [f"{name} was read from {' and '.join(map(repr, own))}."]
+    )
     if match.column.required and names.count(own[0]) > 1:
         notes.append(f"More than one column is called {own[0]!r}; the first was used.")
     if match.column.kind == "time" and _has_no_zone(written):

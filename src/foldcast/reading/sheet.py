@@ -1,6 +1,7 @@
 """A table as a file holds it, before columns are named and typed, and the search for its header."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -53,6 +54,7 @@ class Sheet:
     headerless: bool = False
     groups: Sequence[str] = ()
     """For each column, the asset that a second header row gives it."""
+    semicolons: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Header:
 
 def find_header(file: str, head: Sequence[Sequence[Any]], layout: Layout, job: Job) -> Header:
     """Pass over titles to the row that names most of the layout's columns, or else the first full row."""
-    rows = [[cell_text(cell).strip() for cell in row] for row in head]
+    rows = [[composed(cell_text(cell)).strip() for cell in row] for row in head]
     filled = [sum(map(bool, row)) for row in rows]
     if not any(filled):
         raise DataError(f"{file}: the file is empty. Fill it, or remove it.")
@@ -89,6 +91,9 @@ def find_header(file: str, head: Sequence[Sequence[Any]], layout: Layout, job: J
 
 def _by_position(row: list[str], layout: Layout) -> list[str]:
     known = layout.headerless.get(len(row), [None] * len(row))
+    clocks = [name for column in layout.columns for name in column.clock]
+    if clocks and (joined := layout.headerless.get(len(row) - 1)) and re.fullmatch(r"\d\d?(:\d\d)+", row[1]):
+        known = (joined[0], clocks[0], *joined[1:])
     return [name or f"column {at}" for at, name in enumerate(known, 1)]
 
 
@@ -147,6 +152,11 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
     return "" if cell is None else str(cell)
+
+
+def composed(text: str) -> str:
+    """One spelling for texts that look the same: accents joined to their letters, and ordinary spaces."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def arrow_sheet(file: str, table: pa.Table) -> Sheet:

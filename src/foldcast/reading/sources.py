@@ -15,16 +15,7 @@ from foldcast.errors import DataError, PassingError
 from foldcast.job import Job
 from foldcast.reading.formats import is_data
 
-_VERSION_KEYS = (
-    "ETag",
-    "etag",
-    "LastModified",
-    "Last-Modified",
-    "last_modified",
-    "updated",
-    "mtime",
-    "created",
-)
+_VERSION_KEYS = ("ETag", "etag", "LastModified", "last_modified", "updated", "mtime", "created")
 _SETTLE_SECONDS = 0.1
 
 

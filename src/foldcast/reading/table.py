@@ -16,7 +16,8 @@ from foldcast.errors import DataError
 from foldcast.job import Job
 from foldcast.reading import cache as caching
 from foldcast.reading.cache import Entry, digest_of, file_digest
-from foldcast.reading.cells import decoded
+from foldcast.reading.cells import decoded, plain_numbers
+from foldcast.reading.filenames import Named, check_intervals
 from foldcast.reading.formats import damage_explained, frame_sheet, is_columnar, sheets
 from foldcast.reading.layout import Column, Layout, Table
 from foldcast.reading.merge import disputed_kinds, merge, to_frame
@@ -53,10 +54,10 @@ def read_table(
     """
     files = find(sources, job)
     since = since if _time_column(layout) else None
-    folder = cache / digest_of(list(sources), layout.key) if cache else None
+    folder = cache / digest_of(list(sources), _rules(layout, job)) if cache else None
 
     def load(layout: Layout) -> list[_Loaded]:
-        rules = digest_of(RULES, layout, job.columns, job.reading)
+        rules = _rules(layout, job)
         return _each(
             lambda file: _load(file, layout, job, folder, rules, since, file is files[-1]), files, job
         )
@@ -68,6 +69,7 @@ def read_table(
     if folder:
         caching.prune(folder, keys + [file.key for file in loaded])
     entries = [file.entry for file in loaded]
+    check_intervals((file, Named(*named)) for entry in entries for file, *named in entry.named)
     tables = [table for file in loaded for table in file.tables]
     del loaded
     frame = to_frame(tables, layout)
@@ -76,8 +78,12 @@ def read_table(
     rows_read = len(frame)
     frame, merged = merge(frame, layout.key)
     notes = dict.fromkeys([*(note for entry in entries for note in entry.notes), *merged])
-    fingerprint = digest_of(RULES, layout, job.columns, job.reading, [entry.digest for entry in entries])
+    fingerprint = digest_of(_rules(layout, job), [entry.digest for entry in entries])
     return Table(frame, rows_read, fingerprint, tuple(notes))
+
+
+def _rules(layout: Layout, job: Job) -> str:
+    return digest_of(RULES, layout, job.columns, job.reading)
 
 
 def _load(
@@ -111,8 +117,9 @@ def _load(
         digest = entry.digest if entry else digest_of(file_digest(path), [part.named for part in parts])
     tables = [part.rows for part in parts]
     if entry is None or copied:
+        named = [(part.file, *part.named) for part in parts if part.named]
         notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-        entry = Entry(digest, notes, _newest(tables, time, None if copied else since))
+        entry = Entry(digest, notes, named, _newest(tables, time, None if copied else since))
         if folder:
             whole = copied and not disputed_kinds(tables)
             caching.save(
@@ -124,7 +131,7 @@ def _load(
 def _newest(tables: list[pa.Table], time: str | None, since: np.datetime64 | None) -> int | None:
     """Rows that were passed over for being older than `since` are bounded by it."""
     bounds = [pc.max(table[time]).value for table in tables if time in table.column_names]
-    bounds += [] if since is None else [int(since.astype("datetime64[us]").astype(np.int64))]
+    bounds += [] if since is None else [int(since.astype("datetime64[us]").astype(np.int64)) - 1]
     return max((bound for bound in bounds if bound is not None), default=None)
 
 
@@ -173,11 +180,15 @@ def peek(source: str | Path | Sequence[str], layout: Layout, job: Job, rows: int
     with file.steady(file.stamp()) as path, damage_explained(file.name, job):
         for sheet in sheets(file.name, path, layout, job):
             piece = next(sheet.pieces(Wanted(range(len(sheet.names)))))
-            columns = [
-                as_written(decoded(piece.columns[at].slice(0, rows))) for at in range(len(sheet.names))
-            ]
+            columns = [_glanced(decoded(piece.columns[at].slice(0, rows))) for at in range(len(sheet.names))]
             return pd.concat(columns, axis=1, keys=[name.strip() for name in sheet.names])
     raise AssertionError("a file has at least one sheet")
+
+
+def _glanced(column: pa.ChunkedArray) -> pd.Series:
+    series = as_written(column)
+    numbers = plain_numbers(column) if series.dtype == "str" else None
+    return series if numbers is None else numbers.to_pandas()
 
 
 def _patterns(source: str | Path | Sequence[str]) -> list[str]:

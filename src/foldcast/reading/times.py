@@ -1,6 +1,7 @@
 """Types cells as times: epochs in any unit, dates in any usual spelling, offsets and zones."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime
 
 import numpy as np
@@ -31,18 +32,25 @@ _DATE_LIKE = (
 
 
 def times(
-    column: pa.ChunkedArray, reading: Reading, where: str, clock: pa.ChunkedArray | None = None
+    column: pa.ChunkedArray,
+    reading: Reading,
+    where: str,
+    clock: pa.ChunkedArray | None = None,
+    series: Sequence[pa.ChunkedArray] | None = None,
 ) -> Typed:
-    """In UTC. `clock` is a second column with the time of day, which counts if `column` holds only days."""
+    """In UTC. `clock` is a second column with the time of day, which counts if `column` holds only days.
+
+    `series` are the columns that, with the time, identify a row. None if times may repeat.
+    """
     written, stamps, local = _as_written(column, reading, where)
     if clock is not None and clock.null_count < len(clock) and _only_days(stamps):
         seconds = times_of_day(clock, packed=True).values
         if seconds.null_count < len(seconds):
             stamps = stamps + _span(seconds.to_numpy())
-        elif (whole := times(clock, reading, where)).values.null_count < len(clock):
+        elif (whole := times(clock, reading, where, None, series)).values.null_count < len(clock):
             return whole
     if reading.timezone != "UTC" and np.any(local):
-        stamps = np.where(local, _from_zone(stamps, reading.timezone), stamps)
+        stamps = np.where(local, _from_zone(stamps, reading.timezone, series), stamps)
     values = pa.chunked_array([pa.array(stamps, TIME, from_pandas=True)])
     return Typed(values, lost(written, values))
 
@@ -206,15 +214,30 @@ def _seconds(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> np.nda
     return np.where((minute < 60) & (second < 61) & (total <= _DAY), total, np.nan)
 
 
-def _from_zone(stamps: np.ndarray, zone: str) -> np.ndarray:
+def _from_zone(stamps: np.ndarray, zone: str, series: Sequence[pa.ChunkedArray] | None) -> np.ndarray:
     """A time that the clocks skip is missing, as is one that they repeat if the order does not settle it."""
-    changes = np.append(True, stamps[1:] != stamps[:-1])[: len(stamps)]
-    steps = pd.DatetimeIndex(stamps[changes])
-    try:
-        placed = steps.tz_localize(zone, ambiguous="infer", nonexistent="NaT")
-    except ValueError:
-        placed = steps.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
-    return placed.tz_convert(None).to_numpy()[np.cumsum(changes) - 1]
+    wall = pd.DatetimeIndex(stamps)
+    first, second = (
+        wall.tz_localize(zone, ambiguous=np.full(len(wall), summer), nonexistent="NaT")
+        .tz_convert(None)
+        .to_numpy()
+        for summer in (True, False)
+    )
+    twice = np.flatnonzero((first != second) & ~np.isnat(first))
+    placed = np.where(first == second, first, _NAT)
+    newest_first = np.sign(np.diff(stamps.view(np.int64))).sum() < 0
+    keys = [
+        stamps[twice].astype("datetime64[D]"),
+        *(column.take(twice).to_numpy() for column in series or ()),
+    ]
+    for _, group in pd.Series(twice).groupby(keys):
+        at = group.to_numpy()[:: -1 if newest_first else 1]
+        change = np.diff(stamps[at].view(np.int64))
+        # Within one series a time is unique, so meeting it again is also a turn of the clock.
+        turns = np.flatnonzero(change < 0 if series is None else change <= 0)
+        if len(turns) == 1:
+            placed[at] = np.where(np.arange(len(at)) <= turns[0], first[at], second[at])
+    return placed
 
 
 def _only_days(stamps: np.ndarray) -> bool:
