@@ -123,7 +123,7 @@ def _asked(client: Any, request: Callable[..., Result], *arguments: Any) -> Resu
             time.sleep(int(told) if told.isdigit() else wait)
         except ccxt.BaseError as error:
             raise DataError(
-                f"{client.id}: the request was refused ({str(error)[:200]}). Check the job's exchange settings."
+                f"{client.id}: the request was refused ({str(error)[:200]}). Check `exchange` in the job."
             ) from None
 
 

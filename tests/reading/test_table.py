@@ -12,8 +12,7 @@ import pandas as pd
 import pytest
 
 from foldcast.errors import DataError, PassingError
-from foldcast.reading import FILE, ROW, UNREADABLE, read_rows
-from foldcast.reading import table as reading
+from foldcast.reading import FILE, ROW, UNREADABLE, loading, read_rows
 from foldcast.recipes.crypto.layout import BARS
 
 START = 1_700_000_040
@@ -32,13 +31,13 @@ def closes(table):
 @pytest.fixture
 def parsed(monkeypatch):
     """The names of the files that were really parsed."""
-    names, real = [], reading.read_file
+    names, real = [], loading.read_file
 
     def spy(file, *arguments, **options):
         names.append(file.rpartition("/")[2])
         return real(file, *arguments, **options)
 
-    monkeypatch.setattr(reading, "read_file", spy)
+    monkeypatch.setattr(loading, "read_file", spy)
     return names
 
 
@@ -112,6 +111,31 @@ def test_only_changed_files_are_parsed_again(write, read, parsed, tmp_path):
     assert len(list((tmp_path / "cache").rglob("*.parquet"))) == 2
 
 
+def test_rows_appended_to_a_large_file_are_parsed_alone(write, read, tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "GROWING_BYTES", 0)
+    old = [(minute, "A", minute) for minute in range(5000)]
+    path = write("a.csv", bars(*old))
+    read(path, cache=tmp_path / "cache")
+    copies = list((tmp_path / "cache").rglob("*.parquet"))
+
+    def same_as_without_a_cache():
+        cached, whole = read(path, cache=tmp_path / "cache"), read(path)
+        pd.testing.assert_frame_equal(cached.frame, whole.frame)
+        assert cached.fingerprint == whole.fingerprint
+
+    write("a.csv", bars(*old, (5000, "B", 1), (5001, "A", "oops")))
+    same_as_without_a_cache()
+    tail = read(path, cache=tmp_path / "cache", since=np.datetime64(START + 60 * 4999, "s"))
+    assert tail.frame[ROW].tolist() == [5000, 5001, 5002]
+    assert list((tmp_path / "cache").rglob("*.parquet")) == copies
+
+    old[3000] = (3000, "A", 9999)
+    write("a.csv", bars(*old, (5000, "B", 12))[:-4])
+    same_as_without_a_cache()
+    write("a.csv", bars(*old, (5000, "B", 12)))
+    same_as_without_a_cache()
+
+
 def test_a_damaged_cache_is_made_again(write, read, tmp_path):
     again = partial(read, write("a.csv", bars((0, "A", 1))), cache=tmp_path / "cache")
     again()
@@ -158,7 +182,7 @@ def test_since_gives_the_tail_and_leaves_old_files_unopened(ending, write, read,
 
 @pytest.mark.parametrize("first", [bars((0, "A", 1)), ""])
 def test_a_file_that_changes_while_it_is_read_is_a_passing_fault(first, write, read, tmp_path, monkeypatch):
-    path, real = write("a.csv", first), reading.read_file
+    path, real = write("a.csv", first), loading.read_file
 
     def while_writing(*arguments):
         try:
@@ -167,7 +191,7 @@ def test_a_file_that_changes_while_it_is_read_is_a_passing_fault(first, write, r
             write("a.csv", bars((0, "A", 1), (1, "A", 2)))
 
     with monkeypatch.context() as patch:
-        patch.setattr(reading, "read_file", while_writing)
+        patch.setattr(loading, "read_file", while_writing)
         with pytest.raises(PassingError, match="changed while it was being read"):
             read(path, cache=tmp_path / "cache")
     assert closes(read(path, cache=tmp_path / "cache")) == [1, 2]

@@ -37,7 +37,8 @@ EXPORTS = {
     ),
     "BINANCE_BTCUSDT, 60.csv": (
         "BINANCE_BTCUSDT",
-        "time,open,high,low,close,Plot,Plot,A组1,Volume MA,Volume\n2024-01-31T13:00:00+09:00,2,4,1,3,9,9,9,9,50\n",
+        "time,open,high,low,close,Plot,Plot,A组1,Volume MA,Volume\n"
+        "2024-01-31T13:00:00+09:00,2,4,1,3,9,9,9,9,50\n",
     ),
     "XRP_ETH-1m.json": ("XRP_ETH", "[[1706673600000,2,4,1,3,50.0]]"),
     "SOL.csv": ("SOL", ",open,high,low,close,volume\n2024-01-31 04:00:00,2,4,1,3,50\n"),

@@ -29,7 +29,8 @@ _PARQUET = (".parquet", ".pq")
 _FEATHER = (".feather", ".arrow")
 _JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
-_ENDINGS = (".csv", ".tsv", ".txt", ".zip", *_PACKED, *_PARQUET, *_FEATHER, *_JSON, *_WORKBOOK)
+_TEXT = (".csv", ".tsv", ".txt")
+_ENDINGS = (*_TEXT, ".zip", *_PACKED, *_PARQUET, *_FEATHER, *_JSON, *_WORKBOOK)
 _NOT_DATA = (".", "~", "_", "readme", "license", "licence")
 _DAMAGE = (pa.ArrowException, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error, OSError)
 
@@ -42,6 +43,10 @@ def is_data(name: str) -> bool:
 def is_columnar(name: str) -> bool:
     """Whether the file reads as fast as a cached copy would."""
     return name.lower().endswith(_PARQUET + _FEATHER)
+
+
+def is_plain_text(name: str) -> bool:
+    return name.lower().endswith(_TEXT)
 
 
 def stem(file: str) -> str:
@@ -156,9 +161,9 @@ def _workbook(file: str, stream: IO[bytes], packed: int, layout: Layout, job: Jo
     try:
         book = CalamineWorkbook.from_filelike(stream)
         if job.reading.sheet in book.sheet_names:
-            return book.get_sheet_by_name(job.reading.sheet).to_python()
+            return book.get_sheet_by_name(job.reading.sheet, load_merged_cells=False).to_python()
         shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        found = {name: book.get_sheet_by_name(name) for name in shown}
+        found = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in shown}
     except CalamineError as error:
         raise _damaged(file, error) from None
     # Cover pages and notes have one column. A workbook of one table is read whatever its sheet is called.

@@ -3,23 +3,22 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from foldcast.errors import DataError
 from foldcast.job import Job
-from foldcast.reading import cache as caching
-from foldcast.reading.cache import Entry, digest_of, file_digest
+from foldcast.reading.cache import digest_of, prune
 from foldcast.reading.cells import decoded, plain_numbers
 from foldcast.reading.filenames import Named, check_intervals
-from foldcast.reading.formats import damage_explained, frame_sheet, is_columnar, sheets
+from foldcast.reading.formats import damage_explained, frame_sheet, sheets
 from foldcast.reading.layout import Column, Layout, Table
+from foldcast.reading.loading import Loaded, Request, load
 from foldcast.reading.merge import disputed_kinds, merge, to_frame
 from foldcast.reading.parts import DATA_FRAME, Part, as_written, read_file, read_sheet
 from foldcast.reading.sheet import Wanted
@@ -27,16 +26,7 @@ from foldcast.reading.sources import Source, find
 
 Result = TypeVar("Result")
 
-RULES = 1
-"""Raise this when the same file would be read differently, so that cached copies are made again."""
 _MOST_THREADS = 8
-
-
-@dataclass(frozen=True)
-class _Loaded:
-    key: str
-    entry: Entry
-    tables: list[pa.Table]
 
 
 def read_table(
@@ -53,22 +43,20 @@ def read_table(
     `since` keeps only the rows whose first time column is at or after it, and may leave none.
     """
     files = find(sources, job)
-    since = since if _time_column(layout) else None
-    folder = cache / digest_of(list(sources), _rules(layout, job)) if cache else None
+    request = Request(layout, job, None, since)
+    request = replace(request, folder=cache / digest_of(list(sources), request.rules) if cache else None)
 
-    def load(layout: Layout) -> list[_Loaded]:
-        rules = _rules(layout, job)
-        return _each(
-            lambda file: _load(file, layout, job, folder, rules, since, file is files[-1]), files, job
-        )
+    def load_all(request: Request) -> list[Loaded]:
+        # The last file is opened even if it is too old, so that a table without rows still has its columns.
+        return _each(lambda file: load(file, request, skippable=file is not files[-1]), files, job)
 
-    loaded = load(layout)
-    keys = [file.key for file in loaded]
+    loaded = load_all(request)
+    first_entries = [file.entry for file in loaded]
     if settled := _settled(layout, [table for file in loaded for table in file.tables]):
-        loaded = load(settled)
-    if folder:
-        caching.prune(folder, keys + [file.key for file in loaded])
+        loaded = load_all(replace(request, layout=settled))
     entries = [file.entry for file in loaded]
+    if request.folder:
+        prune(request.folder, first_entries + entries)
     check_intervals((file, Named(*named)) for entry in entries for file, *named in entry.named)
     tables = [table for file in loaded for table in file.tables]
     del loaded
@@ -78,73 +66,14 @@ def read_table(
     rows_read = len(frame)
     frame, merged = merge(frame, layout.key)
     notes = dict.fromkeys([*(note for entry in entries for note in entry.notes), *merged])
-    fingerprint = digest_of(_rules(layout, job), [entry.digest for entry in entries])
-    return Table(frame, rows_read, fingerprint, tuple(notes))
-
-
-def _rules(layout: Layout, job: Job) -> str:
-    return digest_of(RULES, layout, job.columns, job.reading)
-
-
-def _load(
-    file: Source,
-    layout: Layout,
-    job: Job,
-    folder: Path | None,
-    rules: str,
-    since: np.datetime64 | None,
-    last: bool,
-) -> _Loaded:
-    """The last file is opened even if it is too old, so that a table without rows still has its columns."""
-    stamp = file.stamp()
-    key = digest_of(rules, file.name, file.path, stamp)
-    folder = folder if stamp else None
-    time = _time_column(layout)
-    copied = folder is not None and (file.remote is not None or not is_columnar(file.name))
-    entry = caching.load_entry(folder, key) if folder else None
-    if folder and entry:
-        if (
-            since is not None
-            and entry.newest is not None
-            and np.datetime64(entry.newest, "us") < since
-            and not last
-        ):
-            return _Loaded(key, entry, [])
-        if copied and (copy := caching.load_copy(folder, key, time, since)) is not None:
-            return _Loaded(key, entry, [_from(copy, time, since)])
-    with file.steady(stamp) as path:
-        parts = read_file(file.name, path, layout, job, None if copied else since)
-        digest = entry.digest if entry else digest_of(file_digest(path), [part.named for part in parts])
-    tables = [part.rows for part in parts]
-    if entry is None or copied:
-        named = [(part.file, *part.named) for part in parts if part.named]
-        notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-        entry = Entry(digest, notes, named, _newest(tables, time, None if copied else since))
-        if folder:
-            whole = copied and not disputed_kinds(tables)
-            caching.save(
-                folder, key, entry, pa.concat_tables(tables, promote_options="default") if whole else None
-            )
-    return _Loaded(key, entry, [_from(table, time, since) for table in tables])
-
-
-def _newest(tables: list[pa.Table], time: str | None, since: np.datetime64 | None) -> int | None:
-    """Rows that were passed over for being older than `since` are bounded by it."""
-    bounds = [pc.max(table[time]).value for table in tables if time in table.column_names]
-    bounds += [] if since is None else [int(since.astype("datetime64[us]").astype(np.int64)) - 1]
-    return max((bound for bound in bounds if bound is not None), default=None)
-
-
-def _from(table: pa.Table, time: str | None, since: np.datetime64 | None) -> pa.Table:
-    if since is None or time not in table.column_names:
-        return table
-    return table.filter(pc.greater_equal(table[time], pa.scalar(since.astype("datetime64[us]"))))
+    contents = [(entry.digest, [asset for _, asset, _ in entry.named]) for entry in entries]
+    return Table(frame, rows_read, digest_of(request.rules, contents), tuple(notes))
 
 
 def read_rows(source: str | Path | Sequence[str] | pd.DataFrame, layout: Layout, job: Job) -> Table:
     """One row for each row of the input, in its order, with `Table.echo`. The fingerprint is empty."""
 
-    def load(layout: Layout) -> list[Part]:
+    def read_all(layout: Layout) -> list[Part]:
         if isinstance(source, pd.DataFrame):
             return [read_sheet(frame_sheet(DATA_FRAME, source), layout, job, echo=True)]
 
@@ -154,9 +83,9 @@ def read_rows(source: str | Path | Sequence[str] | pd.DataFrame, layout: Layout,
 
         return [part for parts in _each(read, find(_patterns(source), job), job) for part in parts]
 
-    parts = load(layout)
+    parts = read_all(layout)
     if settled := _settled(layout, [part.rows for part in parts]):
-        parts = load(settled)
+        parts = read_all(settled)
     notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
     echo = _joined_echo([part.echo for part in parts if part.echo is not None])
     tables = [part.rows for part in parts]
@@ -211,10 +140,6 @@ def _settled(layout: Layout, tables: list[pa.Table]) -> Layout | None:
         return None
     listed = [replace(column, kind=kinds.pop(column.name, column.kind)) for column in layout.columns]
     return replace(layout, columns=(*listed, *(Column(name, kind, False) for name, kind in kinds.items())))
-
-
-def _time_column(layout: Layout) -> str | None:
-    return next((column.name for column in layout.columns if column.kind == "time"), None)
 
 
 def _require_rows(frame: pd.DataFrame, name: str) -> None:
