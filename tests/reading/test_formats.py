@@ -80,6 +80,7 @@ MESS = {
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "spaces after commas": CLEAN.replace(",", ", "),
     "commas that end only the data rows": HEADER + "\n" + ",\n".join(LINES) + ",\n",
+    "R's row numbers": "\n".join([HEADER, *(f'"{at}",{line}' for at, line in enumerate(LINES, 1))]),
     "pipes": CLEAN.replace(",", "|"),
     "other names": "Date Time,Ticker,OPEN,high,Low Price,Close/Last,Vol.\n" + "\n".join(LINES),
 }
@@ -88,6 +89,22 @@ MESS = {
 @pytest.mark.parametrize("mess", MESS)
 def test_ordinary_mess_reads_as_the_clean_file_does(mess, write, read):
     assert rows(read(write("a.csv", MESS[mess]))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a;b;c\n1,5;2,5;-3,5\n",
+        "Titel\na\tb\tc\n1,5\t2,5\t-3,5\n",
+        "Source,Bank\nYear,2024\n\na,b,c\n1.5,2.5,-3.5\n",
+        "# exported, by hand\na,b,c\n1.5,2.5,-3.5\n",
+        ",a,b,c\n0,1.5,2.5,-3.5\n",
+    ],
+)
+def test_the_header_is_found_in_a_table_of_unknown_columns(text, write, read):
+    table = read(write("a.csv", text), Layout((), others="auto"))
+    assert list(table.frame.columns[:3]) == ["a", "b", "c"]
+    assert rows(table) == [[1.5, 2.5, -3.5]]
 
 
 def test_rows_that_straddle_blocks_match_pandas(write, read, monkeypatch):

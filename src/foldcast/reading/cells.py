@@ -76,6 +76,8 @@ def lost(before: pa.ChunkedArray, after: pa.ChunkedArray) -> np.ndarray:
 
 def plain_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """The column as float64, if it needs no interpreting."""
+    if column.type == pa.float64():
+        return column
     try:
         # A failing cast tries every cell and is slow about it, so a few go first.
         column.slice(0, 20).cast(pa.float64(), safe=False)
@@ -100,6 +102,7 @@ def numbers(column: pa.ChunkedArray, mark: str | None) -> Typed:
 
 def _undecorated(text: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), _DECORATION, "")
+    text = pc.replace_substring_regex(text, r"\s?%$", "e-2")
     return pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import tempfile
 from collections.abc import Iterator
 from functools import cache, reduce
@@ -20,6 +21,7 @@ from foldcast.reading.layout import Layout
 from foldcast.reading.sheet import HEAD_ROWS, Header, Piece, Sheet, Wanted, find_header, grid_piece
 
 BLOCK_CHARACTERS = 8 * 2**20
+_DECIMAL_COMMA = re.compile(r"((?:^|[;\t])[^;\t,a-zA-Z]*\d),(?=\d[^;\t,]*(?:[;\t]|$))")
 
 # Sniffing costs more than parsing a small file, so files that open with the same header share its answer.
 _delimiters: dict[str, str] = {}
@@ -100,12 +102,18 @@ def _sniff(lines: list[str]) -> str:
 
     with tempfile.TemporaryDirectory(prefix="foldcast-") as folder, _duckdb().cursor() as cursor:
         sample = Path(folder) / "sample.csv"
-        sample.write_text("".join(line.rstrip("\r\n") + "\n" for line in lines if line.strip()), "utf-8")
+        sample.write_text("".join(_for_sniffing(line) for line in lines if line.strip()), "utf-8")
         query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true, null_padding=true)"
         try:
             return str(cursor.execute(query, [str(sample)]).fetchone()[0])
         except duckdb.Error:
             raise csv.Error("its first lines have no delimiter in common") from None
+
+
+def _for_sniffing(line: str) -> str:
+    """In a table of prices, decimal commas outnumber the semicolons, and would be taken for the delimiter."""
+    line = line.rstrip("\r\n")
+    return (_DECIMAL_COMMA.sub(r"\1.", line) if ";" in line or "\t" in line else line) + "\n"
 
 
 def _parse(block: str, delimiter: str, header: Header, wanted: Wanted) -> Piece:

@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from foldcast.errors import DataError
+from foldcast.errors import DataError, JobError
 from foldcast.job import Job
 from foldcast.reading import limits
 from foldcast.reading.delimited import text_sheet
@@ -85,7 +85,7 @@ def sheets(file: str, path: Path, layout: Layout, job: Job) -> Iterator[Sheet]:
         raise DataError(f"{file}: the file is empty. Fill it, or remove it.")
     if not file.lower().endswith(".zip"):
         with pa.OSFile(str(path)) if is_columnar(file) else path.open("rb") as stream:
-            yield _sheet(file, stream, size, layout, job)
+            yield from _sheet(file, stream, size, layout, job)
         return
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if is_data(PurePosixPath(member.filename).name)]
@@ -94,28 +94,33 @@ def sheets(file: str, path: Path, layout: Layout, job: Job) -> Iterator[Sheet]:
         limits.check_size(file, sum(member.file_size for member in members), size, limits.MAX_TEXT_BYTES)
         for member in sorted(members, key=lambda member: member.filename):
             with archive.open(member) as stream:
-                yield _sheet(f"{file}/{member.filename}", stream, member.compress_size, layout, job)
+                yield from _sheet(f"{file}/{member.filename}", stream, member.compress_size, layout, job)
 
 
-def _sheet(file: str, stream: IO[bytes], packed: int, layout: Layout, job: Job) -> Sheet:
+def _sheet(file: str, stream: IO[bytes], packed: int, layout: Layout, job: Job) -> Iterator[Sheet]:
+    """Yields once, and keeps what it opened open meanwhile."""
     name = PurePosixPath(file.lower())
     if name.suffix in _PACKED:
         stream, name = _PACKED[name.suffix](stream), name.with_suffix("")
-    if name.suffix in _PARQUET:
-        return _parquet(file, stream)
-    if name.suffix in _FEATHER:
-        return arrow_sheet(file, pa.ipc.open_file(stream).read_all())
-    if name.suffix in _WORKBOOK:
-        return grid_sheet(file, _workbook(file, stream, packed, layout, job), layout, job)
+    with stream:
+        if name.suffix in _PARQUET:
+            yield _parquet(file, stream)
+        elif name.suffix in _FEATHER:
+            yield arrow_sheet(file, pa.ipc.open_file(stream).read_all())
+        elif name.suffix in _WORKBOOK:
+            yield grid_sheet(file, _workbook(file, stream, packed, layout, job), layout, job)
+        else:
+            with _text(stream, job) as text:
+                yield (_json if name.suffix in _JSON else text_sheet)(file, text, packed, layout, job)
+
+
+def _text(stream: IO[bytes], job: Job) -> IO[str]:
     try:
-        text = io.TextIOWrapper(stream, job.reading.encoding, newline="\n")
+        return io.TextIOWrapper(stream, job.reading.encoding, newline="\n")
     except LookupError:
-        raise DataError(
+        raise JobError(
             f"{job.source}: reading.encoding {job.reading.encoding!r} is unknown. Try utf-8 or cp1252."
         ) from None
-    if name.suffix in _JSON:
-        return _json(file, text, packed, layout, job)
-    return text_sheet(file, text, packed, layout, job)
 
 
 def _parquet(file: str, stream: IO[bytes]) -> Sheet:
@@ -226,7 +231,8 @@ def _from_pandas(column: pd.Series) -> pa.ChunkedArray:
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     try:
-        if column.dtype != object:
+        levels = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+        if levels.dtype != object and not isinstance(levels.dtype, pd.IntervalDtype):
             return pa.chunked_array(pa.table({"": pa.array(column, from_pandas=True)})[0])
     except pa.ArrowException:
         pass

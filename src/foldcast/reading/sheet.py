@@ -69,24 +69,45 @@ class Header:
 
 def find_header(file: str, head: Sequence[Sequence[Any]], layout: Layout, job: Job) -> Header:
     """Pass over titles to the row that names most of the layout's columns, or else the first full row."""
-    rows = [[composed(cell_text(cell)).strip() for cell in row] for row in head]
+    rows = [[(cell if type(cell) is str else cell_text(cell)).strip() for cell in row] for row in head]
     filled = [sum(map(bool, row)) for row in rows]
     if not any(filled):
         raise DataError(f"{file}: the file is empty. Fill it, or remove it.")
     widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
     width = max(widths, key=lambda cells: (widths[cells] * cells, cells))
     check_columns(file, max(widths))
-    full = next(at for at, count in enumerate(filled) if count > max(filled) / 2)
-    scores = [
-        recognised(row, layout, job) if count > max(filled) / 2 else 0
-        for row, count in zip(rows, filled, strict=True)
-    ]
-    at = scores.index(max(scores)) if max(scores) else full
-    values = sum(bool(_VALUE.fullmatch(cell)) for cell in rows[at])
-    if layout.others is None and not max(scores) and values >= filled[at] / 2:
-        return Header(_by_position(rows[at], layout), at)
-    names = rows[at] + [""] * (width - len(rows[at]))
+    most = max(filled)
+    wide = [at for at, count in enumerate(filled) if count > most / 2]
+    scores = {}
+    for at in wide:
+        if _values(rows[at]) < filled[at] / 2:
+            scores[at] = recognised(rows[at], layout, job)
+        elif any(scores.values()) and filled[at] == most:
+            break
+    if any(scores.values()):
+        at = max(scores, key=lambda at: scores[at])
+    else:
+        # A header is full, but for the first cell above a saved index.
+        full = next(at for at in wide if filled[at] + (not rows[at][0]) >= most)
+        at = wide[0] if _values(rows[full]) else full
+        if layout.others is None and at not in scores:
+            return Header(_by_position(rows[at], layout), at)
+    names = _widened(
+        [composed(name) for name in rows[at]], [row for row in rows[at + 1 :] if len(row) == width], width
+    )
     return _levels(rows, at, names) or Header(names, at + 1, [cell_text(cell) for cell in head[at]])
+
+
+def _values(row: list[str]) -> int:
+    return sum(1 for cell in row if _VALUE.fullmatch(cell))
+
+
+def _widened(names: list[str], rows: list[list[str]], width: int) -> list[str]:
+    """Rows may end with a delimiter that the header lacks, and R gives its row numbers no name at all."""
+    if not any(any(row[len(names) :]) for row in rows):
+        return names + [""] * (width - len(names))
+    numbered = [row[0] for row in rows] == [str(number) for number in range(1, len(rows) + 1)]
+    return ["", *names] if numbered and width == len(names) + 1 else names
 
 
 def _by_position(row: list[str], layout: Layout) -> list[str]:
@@ -160,5 +181,6 @@ def composed(text: str) -> str:
 
 
 def arrow_sheet(file: str, table: pa.Table) -> Sheet:
+    check_columns(file, table.num_columns)
     piece = Piece(dict(enumerate(table.columns)), table.num_rows)
     return Sheet(file, table.column_names, lambda _: iter([piece]))

@@ -26,7 +26,7 @@ _MOMENT = (
 )
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d\d)")
 _DATE_LIKE = (
-    r"^\d{4}[-/.年]\d\d?[-/.月]\d|^\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)\b"
+    r"^\d{4}[-/.年]\d\d?[-/.月]\d|^\d\d?[-/.]\d\d?[-/.]\d{4}\b|^\d\d?/\d\d?/\d\d\b|^\d\d[-.]\d\d[-.]\d\d( |$)"
     r"|(?i)\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d\d"
 )
 
