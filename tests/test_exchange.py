@@ -10,13 +10,16 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from foldcast import exchange
+from foldcast.cli import data
 from foldcast.errors import DataError, JobError, PassingError
 from foldcast.exchange import fetch
 from foldcast.job import Job
 from foldcast.reading import read_table
 from foldcast.recipes.crypto.layout import BARS
+from foldcast.store import Store
 
 START = datetime(2024, 1, 31, tzinfo=UTC)
 ORIGIN, MINUTE = int(START.timestamp() * 1000), 60_000
@@ -203,6 +206,18 @@ def test_a_delisted_symbol_does_not_stop_the_others(venue, tmp_path):
     fetched = fetch(job, tmp_path)
     assert fetched.new_rows == {"BTC/USDT": 0, "ETH/USDT": 1}
     assert fetched.notes == ("BTC/USDT is no longer listed; its stored bars are kept.",)
+
+
+def test_the_command_fills_the_jobs_store(venue, tmp_path, monkeypatch):
+    monkeypatch.setenv("FOLDCAST_HOME", str(tmp_path / "home"))
+    (tmp_path / "job.yaml").write_text(venue.job().model_dump_json(exclude_unset=True))
+    result = CliRunner().invoke(data.fetch, [str(tmp_path / "job.yaml"), "--json"])
+    assert json.loads(result.stdout) == {
+        "new_rows": {"BTC/USDT": 2500},
+        "last": "2024-02-01T17:39:00Z",
+        "notes": [],
+    }
+    assert len(closes(venue, Store("live").downloads)) == 2500
 
 
 @pytest.mark.parametrize(

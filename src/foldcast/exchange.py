@@ -34,9 +34,15 @@ _SET_ASIDE = ".unused"
 class Fetched:
     new_rows: dict[str, int]
     """By symbol."""
-    last: datetime | None
+    last: datetime
     """When the newest stored bar opened."""
     notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{symbol} {rows:,}" for symbol, rows in self.new_rows.items())
+        return "\n".join(
+            [f"New bars: {counts}. The last opened at {self.last:%Y-%m-%d %H:%M:%S} UTC.", *self.notes]
+        )
 
 
 def fetch(job: Job, folder: Path) -> Fetched:

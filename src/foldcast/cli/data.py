@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from foldcast.cli.output import job_argument, json_option, print_json, reporting
+from foldcast.errors import DataError
 from foldcast.recipes import RECIPES
 
 
@@ -31,7 +33,6 @@ def init(
     DATA is a file, a folder, a glob or a URL. An existing job file is never overwritten.
     """
     from foldcast import starter
-    from foldcast.errors import DataError
 
     given = {setting: value for setting, value in reading.items() if value}
     started = starter.init(data, out, recipe, target, name, given)
@@ -42,21 +43,18 @@ def init(
 
 
 @click.command()
-@click.argument("job")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, and nothing else.")
+@job_argument
+@json_option
 def fetch(job: str, as_json: bool) -> None:
     """Download the new bars of a job that names an exchange."""
-    from foldcast import exchange
-    from foldcast.files import to_json
-    from foldcast.jobfile import load_job
-    from foldcast.store import Store
+    with reporting(as_json, ("new_rows", "last", "notes")):
+        from foldcast import exchange
+        from foldcast.jobfile import load_job
+        from foldcast.store import Store
 
-    loaded = load_job(job)
-    fetched = exchange.fetch(loaded, Store(loaded.name).downloads)
+        loaded = load_job(job)
+        fetched = exchange.fetch(loaded, Store(loaded.name).downloads)
     if as_json:
-        click.echo(to_json(fetched))
-        return
-    counts = [f"{symbol}: {rows:,} new bars" for symbol, rows in fetched.new_rows.items()]
-    click.echo(
-        "\n".join([*counts, *fetched.notes, f"The last bar opened at {fetched.last:%Y-%m-%d %H:%M:%S} UTC."])
-    )
+        print_json(fetched)
+    else:
+        click.echo(str(fetched))
