@@ -26,11 +26,15 @@ def blend(
     blended = np.empty_like(forecasts[0])
     for number, rows in enumerate(folds):
         _, weights = _choose(np.delete(moments, number, axis=0), method)
-        blended[rows] = sum(share * forecast[rows] for share, forecast in zip(weights, forecasts, strict=True))
+        blended[rows] = sum(
+            share * forecast[rows] for share, forecast in zip(weights, forecasts, strict=True)
+        )
     return Blend(*_choose(moments, method), blended)
 
 
-def _moments(forecasts: Sequence[np.ndarray], y: np.ndarray, weight: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _moments(
+    forecasts: Sequence[np.ndarray], y: np.ndarray, weight: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
     """Weighted cross-products of the forecasts and, last, the truth: all that least squares needs."""
     width = forecasts[0].shape[1]
     truth = y[rows, None] if width == 1 else y[rows, None] == np.arange(width)

@@ -1,5 +1,6 @@
 """Writes that a crash cannot leave half done, and locks that a crash cannot leave behind."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -15,10 +16,11 @@ PARTIAL = ".partial-"
 
 
 @contextmanager
-def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
+def atomic(path: Path, durable: bool = True, keep_existing: bool = False) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to fill, as a file or a folder, and rename it on success.
 
-    `durable` also flushes it to the disk first, which scratch files can do without.
+    `durable` also flushes it to the disk first, which scratch files can do without. A file is replaced;
+    a folder never is, and `keep_existing` says that another writer's folder will do as well.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
@@ -29,7 +31,11 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
                 if written.is_file():
                     with written.open("rb+") as handle:
                         os.fsync(handle.fileno())
-        partial.replace(path)
+        try:
+            partial.replace(path)
+        except OSError:
+            if not (keep_existing and path.is_dir()):
+                raise
     finally:
         remove(partial)
 
@@ -64,6 +70,11 @@ def to_json(value: Any, indent: int | None = None) -> str:
         return other.tolist() if hasattr(other, "tolist") else str(other)
 
     return pydantic_core.to_json(value, indent=indent, inf_nan_mode="null", fallback=plain).decode()
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def lock(path: Path) -> FileLock:

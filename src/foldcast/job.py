@@ -272,6 +272,10 @@ class Job(Section):
     """Parameters for one library, in its own words. They win over params."""
     blend: Literal["auto", "mean", "weights"] = "auto"
     """The plain mean, fitted weights, or whichever does better on folds that did not fit it."""
+    per_series: bool = False
+    """Train one model for each asset or product, in place of one for all."""
+    neutralise: float = Field(0, ge=0, le=1)
+    """The proportion of the forecast's linear exposure to the features to take out."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds folds, models and intervals."""
     cores: int | None = Field(None, ge=1)
@@ -305,3 +309,8 @@ class Job(Section):
     def source(self) -> str:
         """What to call the job in an error."""
         return str(self.file or f"job {self.name}")
+
+    @property
+    def origin(self) -> str:
+        """What to call the job's data in an error."""
+        return ", ".join(self.data) or self.source

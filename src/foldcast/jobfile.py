@@ -49,6 +49,11 @@ def override(job: Job, changes: Mapping[str, Any]) -> Job:
     return _anchored(changed, job.file.parent) if job.file else changed
 
 
+def with_data(job: Job, data: str) -> Job:
+    """The job, reading other files. A relative path starts at the working directory."""
+    return job.model_copy(update={"data": [_absolute(data, Path.cwd())], "exchange": None})
+
+
 def checked(model: type[Model], settings: Mapping[str, Any], source: str, section: str = "") -> Model:
     """Validate settings, raising a `JobError` with one line for each fault."""
     try:
@@ -90,8 +95,10 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 
 
 def _anchored(job: Job, folder: Path) -> Job:
-    def absolute(path: str) -> str:
-        return path if "://" in path else os.path.normpath(folder / Path(path).expanduser())
+    given = {key: getattr(job, key) for key in ("assets", "labels", "publish")}
+    paths = {key: _absolute(path, folder) for key, path in given.items() if path}
+    return job.model_copy(update=paths | {"data": [_absolute(path, folder) for path in job.data]})
 
-    paths = {key: absolute(path) for key in ("assets", "labels", "publish") if (path := getattr(job, key))}
-    return job.model_copy(update=paths | {"data": [absolute(path) for path in job.data]})
+
+def _absolute(path: str, folder: Path) -> str:
+    return path if "://" in path else os.path.normpath(folder / Path(path).expanduser())

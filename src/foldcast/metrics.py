@@ -22,6 +22,8 @@ class Metric:
     """A score beyond this is more likely a leak than skill."""
     companion: "Metric | None" = None
     """Reported beside this metric for each series."""
+    has_factors = False
+    """Whether `fit_factors` does anything."""
 
     @property
     def sign(self) -> int:
@@ -100,6 +102,7 @@ class MeanAbsolutePercentageError(Metric):
     """In percent. Undefined for a zero target, so a recipe must leave such rows unlabelled."""
 
     name, title = "mape", "MAPE %"
+    has_factors = True
 
     def terms(self, y: np.ndarray, forecast: np.ndarray) -> Iterator[np.ndarray]:
         yield 100 * np.abs(forecast[:, 0] / y - 1)
@@ -128,6 +131,7 @@ class MacroF1(Metric):
     """The mean F1 of the classes that occur among the labels or the forecasts."""
 
     name, title = "macro_f1", "macro-F1"
+    has_factors = True
     higher_is_better = True
 
     def sums(

@@ -5,7 +5,7 @@ must start quickly, evaluates it directly. A missing value breaks only `Present`
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ class Rule:
     text: str
     """What is expected, in plain words."""
     column: str
+    blames: tuple[str, ...] = field(default=(), kw_only=True)
+    """For a rule on a measure: the columns whose values cannot be trusted when it is broken."""
 
     @property
     def columns(self) -> tuple[str, ...]:

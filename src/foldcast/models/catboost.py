@@ -102,12 +102,18 @@ class CatBoost:
         return as_columns(expit(raw) if self._classes else raw, bool(self._classes))
 
     def importance(self) -> np.ndarray:
-        return np.nan_to_num(self.booster.get_feature_importance(type="PredictionValuesChange", thread_count=1))
+        return np.nan_to_num(
+            self.booster.get_feature_importance(type="PredictionValuesChange", thread_count=1)
+        )
 
 
 def _pool(x: np.ndarray, categories: tuple[int, ...], threads: int, **columns: np.ndarray) -> catboost.Pool:
     # CatBoost takes a column-major float32 array without copying it cell by cell.
     data: Any = np.asfortranarray(x)
     if categories:  # which may be neither floats nor missing
-        data = pd.DataFrame(data).fillna(dict.fromkeys(categories, -1)).astype(dict.fromkeys(categories, "int64"))
+        data = (
+            pd.DataFrame(data)
+            .fillna(dict.fromkeys(categories, -1))
+            .astype(dict.fromkeys(categories, "int64"))
+        )
     return catboost.Pool(data, cat_features=list(categories) or None, thread_count=threads, **columns)

@@ -54,7 +54,9 @@ class LightGBM:
         if watch:
             watched.append(data.create_valid(watch.x, watch.y, weight=watch.weight))
             callbacks.append(lightgbm.early_stopping(setup.params["patience"], verbose=False))
-        return cls(lightgbm.train(native_params(setup, threads), data, valid_sets=watched, callbacks=callbacks))
+        return cls(
+            lightgbm.train(native_params(setup, threads), data, valid_sets=watched, callbacks=callbacks)
+        )
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -96,7 +96,9 @@ def _binned(train: Sample, bins: int, threads: int) -> xgboost.QuantileDMatrix:
     """Finding bin edges takes longer than a short fit, and a sample of the rows finds them as well."""
     sample = np.ascontiguousarray(train.x[:: max(1, len(train.x) // (200 * bins))])
     edges = xgboost.QuantileDMatrix(sample, max_bin=bins, nthread=threads)
-    return xgboost.QuantileDMatrix(train.x, train.y, weight=train.weight, max_bin=bins, nthread=threads, ref=edges)
+    return xgboost.QuantileDMatrix(
+        train.x, train.y, weight=train.weight, max_bin=bins, nthread=threads, ref=edges
+    )
 
 
 def _curvature(y: np.ndarray, classes: int) -> float:

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 RECIPES = {
     "crypto": "foldcast.recipes.crypto.recipe:Crypto",
+    "orderbook": "foldcast.recipes.orderbook.recipe:OrderBook",
+    "volume": "foldcast.recipes.volume.recipe:Volume",
+    "tabular": "foldcast.recipes.tabular.recipe:Tabular",
 }
 
 

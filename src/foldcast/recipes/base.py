@@ -38,6 +38,10 @@ class Target:
         """The number of columns in a forecast."""
         return len(self.classes) or 1
 
+    def forecast_columns(self, source: str) -> list[str]:
+        """The names of a forecast's columns in a file, such as `Target_blend` or `label_5_prob_2`."""
+        return [f"{self.name}_{source}_{label}" for label in self.classes] or [f"{self.name}_{source}"]
+
 
 @dataclass(frozen=True)
 class Labels:

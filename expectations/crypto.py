@@ -1,0 +1,136 @@
+"""Suites for a panel of bars: each row, then the feed as a whole."""
+
+import numpy as np
+import pandas as pd
+
+from foldcast.expectations.suites import Suite, feed_check, standard_rows
+from foldcast.recipes.base import DAY
+from foldcast.recipes.crypto.recipe import ASSET, PRICES, TIME, Crypto
+from foldcast.rules import Within
+from foldcast.store import now
+
+STUCK_BARS = 120
+COLLAPSED = 0.1
+"""Of an asset's usual volume."""
+_STRAY_TIMES = 10
+
+
+def row_suite(recipe: Crypto, frame: pd.DataFrame) -> Suite:
+    text = "The time is near the rest of the data, and not in the future"
+    rule = Within(text, "days_astray", high=0, blames=(TIME,))
+    return standard_rows(recipe, frame, [rule], {"days_astray": _days_astray(frame[TIME])})
+
+
+def feed_suites(recipe: Crypto, good: pd.DataFrame) -> list[Suite]:
+    grid = recipe.grid(good)
+    step = grid.steps(good[TIME].to_numpy().view(np.int64))
+    day = max(5, DAY // grid.interval)
+    steps = step[np.diff(step, prepend=step[0] - 1) > 0]
+    by_asset = good.groupby(ASSET, observed=True).indices
+    assets = pd.DataFrame(
+        [{"asset": name} | _asset(good, rows, step, steps, day) for name, rows in by_asset.items()]
+    )
+    live = assets[assets["bars since its last"] < day]
+
+    after = np.flatnonzero(np.diff(steps) > 1)
+    resumed = good[TIME].iloc[np.searchsorted(step, steps[after + 1])].to_numpy()
+    outages = pd.DataFrame({"resumed at": resumed, "bars missing": np.diff(steps)[after] - 1})
+    market = {
+        "share of assets with a stuck price now": [(live["bars stuck now"] >= STUCK_BARS).mean()],
+        "highest share of usual volume": [live["share of usual volume"].astype(float).max()],
+    }
+    return [
+        Suite(
+            "outages",
+            outages.sort_values("bars missing", ascending=False, ignore_index=True),
+            [
+                feed_check(
+                    "outages", "There is no gap in which all assets are missing", "bars missing", high=0
+                )
+            ],
+            unit="gaps",
+        ),
+        Suite(
+            "assets",
+            assets,
+            [
+                feed_check("gaps", "No asset misses bars that others have", "bars missing", high=0),
+                feed_check("zero_volume", "No bar has zero volume", "zero-volume bars", high=0),
+                feed_check(
+                    "stuck_price",
+                    f"No asset trades at unchanged prices for {STUCK_BARS} bars in a row",
+                    "most bars stuck",
+                    high=STUCK_BARS - 1,
+                ),
+                feed_check(
+                    "vanished_asset",
+                    f"Every asset is among the last {day:,} bars",
+                    "bars since its last",
+                    high=day - 1,
+                ),
+            ],
+            unit="assets",
+        ),
+        Suite(
+            "market",
+            pd.DataFrame(market).round(3),
+            [
+                feed_check(
+                    "frozen_feed",
+                    "The feed is alive: the newest prices of at most half the assets are stuck",
+                    "share of assets with a stuck price now",
+                    high=0.5,
+                    action="refuse",
+                ),
+                feed_check(
+                    "volume_collapse",
+                    f"In the last {day:,} bars, some asset traded at least {COLLAPSED} of its usual volume",
+                    "highest share of usual volume",
+                    low=COLLAPSED,
+                    action="refuse",
+                ),
+            ],
+            unit="table",
+        ),
+    ]
+
+
+def _asset(good: pd.DataFrame, rows: np.ndarray, step: np.ndarray, steps: np.ndarray, day: int) -> dict:
+    first, last = np.searchsorted(steps, step[rows[[0, -1]]])
+    volume = good["Volume"].to_numpy()[rows]
+    # A bar without trades repeats the last price by right, so only bars with volume can be stuck.
+    traded = rows[volume > 0]
+    moved = np.zeros(max(0, len(traded) - 1), dtype=bool)
+    for name in PRICES:
+        moved |= np.diff(good[name].to_numpy()[traded]) != 0
+    runs = np.diff(np.flatnonzero(np.concatenate([[True], moved, [True]])))
+    days = min(len(volume) // day, 31)
+    daily = volume[len(volume) - days * day :].reshape(days, day).sum(axis=1)
+    usual = np.median(daily[:-1]) if days > 2 else 0
+    return {
+        "bars": len(rows),
+        "bars missing": last - first + 1 - len(rows),
+        "zero-volume bars": len(rows) - len(traded),
+        "most bars stuck": runs.max(),
+        "bars stuck now": runs[-1],
+        "bars since its last": len(steps) - 1 - last,
+        "share of usual volume": round(daily[-1] / usual, 3) if usual else np.nan,
+    }
+
+
+def _days_astray(times: pd.Series) -> np.ndarray:
+    """How far a time lies beyond tomorrow or, as one of a handful, beyond a gap longer than all other history."""
+    clock = times.to_numpy().view(np.int64)
+    distinct = np.sort(times.dropna().unique().to_numpy()).view(np.int64)
+    latest = int(now().timestamp() * 1e6) + 2 * DAY
+    distinct = distinct[distinct <= latest]
+    earliest = distinct[0] if len(distinct) else latest
+    if len(distinct) > 4 * _STRAY_TIMES:
+        longest = max(distinct[-_STRAY_TIMES - 1] - distinct[_STRAY_TIMES], 365 * DAY)
+        for after in np.flatnonzero(np.diff(distinct) > longest):
+            if after < _STRAY_TIMES:
+                earliest = distinct[after + 1]
+            else:
+                latest = min(latest, distinct[after])
+    astray = np.maximum(np.maximum(earliest - clock, clock - latest), 0) / DAY
+    return np.where(times.notna(), astray, np.nan)

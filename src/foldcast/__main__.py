@@ -1,0 +1,3 @@
+from foldcast.cli import main
+
+main()

@@ -1,0 +1,126 @@
+"""The Python API. It does what the commands do, and imports each library only when a call needs it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from datetime import date
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from foldcast import champion
+from foldcast.errors import FoldcastError, as_foldcast_error
+from foldcast.job import Booster, Job
+from foldcast.jobfile import load_job
+from foldcast.standing import Standing, standing
+from foldcast.store import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from foldcast.outcomes import Retrained
+    from foldcast.publishing import Published
+    from foldcast.verdict import Verdict
+
+PathLike = str | os.PathLike[str]
+
+
+def validate(job: PathLike, data: PathLike | None = None) -> Verdict:
+    """Validate the job's data, or other `data`. Refused data gives a verdict whose `passed` is false."""
+    try:
+        return run_flow("validate", job, ["foldcast.expectations.gate"], data=os.fspath(data or ""))
+    except FoldcastError as error:
+        if verdict := getattr(error, "verdict", None):
+            return verdict
+        raise
+
+
+def retrain(
+    job: PathLike,
+    *,
+    models: Sequence[Booster] = (),
+    folds: int | None = None,
+    train_until: str | int | date | None = None,
+    learning_rate: float | None = None,
+    force: bool = True,
+) -> Retrained:
+    """Validate, train, blend, decide on promotion and publish. The keywords override the job for one run.
+
+    Without `force`, unchanged data and settings train nothing. Refused data raises `Refused`.
+    """
+    boosters = [f"foldcast.models.{name}" for name in models or load_job(job).models]
+    return run_flow(
+        "retrain",
+        job,
+        ["foldcast.expectations.gate", *boosters] if force else [],
+        models=list(models),
+        folds=folds or 0,
+        cut_off="" if train_until is None else str(train_until),
+        learning_rate=learning_rate or 0,
+        force=force,
+    )
+
+
+def predict(
+    job: PathLike | Job,
+    data: pd.DataFrame | PathLike | Sequence[str],
+    *,
+    version: str | None = None,
+    submission: bool = False,
+) -> pd.DataFrame:
+    """Score `data` with the champion, or another `version`: one row for each of its rows, in order.
+
+    This starts no server and records nothing. `submission` keeps exactly a competition's columns.
+    """
+    spec = load_job(job)
+    store = Store(spec.name)
+    with as_foldcast_error():
+        chosen = store.version(version) if version else store.champion()
+
+        from foldcast.forecaster import Forecaster
+        from foldcast.predicting import predict_data
+
+        return predict_data(Forecaster(chosen, spec), data, submission)
+
+
+def publish(job: PathLike) -> Published:
+    """Run the predict flow: score the job's rows that have no forecast yet, and publish them."""
+    return run_flow("predict", job)
+
+
+def status(job: PathLike | Job) -> Standing:
+    """The job's versions, their scores and the champion."""
+    return standing(Store(load_job(job).name))
+
+
+def promote(job: PathLike | Job, version: str | None = None) -> str:
+    """Make a version, by default the newest, the champion. Returns a sentence that says so."""
+    store = Store(load_job(job).name)
+    return _indexed(store, champion.promote(store, version))
+
+
+def rollback(job: PathLike | Job, version: str | None = None, *, lift: bool = False) -> str:
+    """Go back to the previous champion, or to `version`, and hold it. With `lift`, only end the hold."""
+    store = Store(load_job(job).name)
+    return _indexed(store, champion.lift(store) if lift else champion.rollback(store, version))
+
+
+def _indexed(store: Store, text: str) -> str:
+    from foldcast.reports.index import write_index
+
+    write_index(store)
+    return text
+
+
+def run_flow(name: str, job: PathLike, preload: Sequence[str] = (), /, **parameters: Any) -> Any:
+    """Run one of foldcast's flows on a Prefect server. `preload` is imported while an embedded one starts."""
+    from foldcast.server.tracking import tracking
+
+    path = str(load_job(job).file)
+
+    def meanwhile() -> None:
+        for module in (f"foldcast.flows.{name}", *preload):
+            import_module(module)
+
+    with as_foldcast_error(), tracking(meanwhile):
+        return getattr(import_module(f"foldcast.flows.{name}"), name)(path, **parameters)

@@ -1,0 +1,5 @@
+"""tune and compare."""
+
+import click
+
+COMMANDS: list[click.Command] = []

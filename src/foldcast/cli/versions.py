@@ -1,0 +1,74 @@
+"""status, promote and rollback. They start no server and import nothing heavy."""
+
+import click
+
+from foldcast.cli.output import figure, job_argument, json_option, print_json, print_table, reporting, span
+from foldcast.errors import JobError
+
+
+@click.command()
+@job_argument
+@json_option
+def status(job: str, as_json: bool) -> None:
+    """Show the job's versions, their scores and the champion."""
+    from foldcast import api
+
+    with reporting(as_json, ("job", "champion", "held", "versions")):
+        found = api.status(job)
+    if as_json:
+        return print_json(found)
+    if not found.versions:
+        click.echo(f"{found.job} has no model yet. Run `foldcast retrain {job}`.")
+    else:
+        rows = [("", "version", "trained (UTC)", "data until", found.versions[-1].metric, "95% interval", "")]
+        for own in found.versions:
+            mark = "*" if own.version == found.champion else ""
+            trained = own.created[:16].replace("T", " ")
+            rows.append(
+                (
+                    mark,
+                    own.version,
+                    trained,
+                    own.data_until or "",
+                    figure(own.score),
+                    span(*own.interval),
+                    own.remark,
+                )
+            )
+        print_table(rows)
+        hold = ", held by a rollback. `foldcast rollback --lift` ends that." if found.held else "."
+        click.echo(
+            f"\nThe champion (*) is {found.champion}{hold}" if found.champion else "\nThere is no champion."
+        )
+    for entry in found.recent:
+        click.echo(f"Last {entry['kind']}, {entry['time'][:16].replace('T', ' ')}: {entry['text']}")
+    return click.echo(f"Reports: {found.reports}") if found.reports else None
+
+
+@click.command()
+@job_argument
+@click.argument("version", required=False)
+@json_option
+def promote(job: str, version: str | None, as_json: bool) -> None:
+    """Make VERSION (by default the newest) the champion."""
+    from foldcast import api
+
+    with reporting(as_json, ("champion", "held")):
+        text = api.promote(job, version)
+    print_json(api.status(job)) if as_json else click.echo(text)
+
+
+@click.command()
+@job_argument
+@click.argument("version", required=False)
+@click.option("--lift", is_flag=True, help="End the hold, so that retrains can replace the champion again.")
+@json_option
+def rollback(job: str, version: str | None, lift: bool, as_json: bool) -> None:
+    """Go back to the previous champion, or to VERSION, and hold it."""
+    from foldcast import api
+
+    with reporting(as_json, ("champion", "held")):
+        if lift and version:
+            raise JobError("--lift keeps the champion. Leave out the version, or use `foldcast promote`.")
+        text = api.rollback(job, version, lift=lift)
+    print_json(api.status(job)) if as_json else click.echo(text)

@@ -1,0 +1,114 @@
+"""The labelled rows and their label-free features, written once and memory-mapped by every fit."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldcast.errors import DataError
+from foldcast.features import compute_features
+from foldcast.job import Job
+from foldcast.leaks import check_causal, check_disguise
+from foldcast.recipes import recipe_for
+from foldcast.recipes.base import Recipe
+from foldcast.rows import CLOCK, describe_rows, key_order, take
+from foldcast.snapshot import Snapshot, map_frame, write_frame
+
+END, SCALE, SPARSE, PHASE, CONTENT = "_end", "_scale", "_sparse", "_phase", "_content"
+MAX_ROWS = 4_000_000
+"""Past this, rows whose labels overlap are scored at every second, fourth, … time step."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A reference to the files. Rows are in key order."""
+
+    folder: Path
+    job: Job
+    state: dict[str, Any]
+    names: list[str]
+    stride: int
+    """A fit trains on the rows of one PHASE in this many."""
+    notes: tuple[str, ...]
+
+    @property
+    def recipe(self) -> Recipe:
+        return recipe_for(self.job, self.state)
+
+    def features(self) -> np.ndarray:
+        return np.load(self.folder / "features.npy", mmap_mode="r")
+
+    def labels(self, target: int) -> np.ndarray:
+        """Values or class positions, NaN where this target has no label."""
+        return np.load(self.folder / "labels.npy", mmap_mode="r")[target]
+
+    def model_labels(self, target: int) -> np.ndarray:
+        """The labels as the models learn them."""
+        recipe, labels = self.recipe, self.labels(target)
+        return (
+            labels
+            if recipe.targets[target].classes
+            else recipe.to_model(labels, self.rows()[SCALE].to_numpy())
+        )
+
+    def rows(self) -> pd.DataFrame:
+        """`describe_rows`, with SCALE, SPARSE, PHASE, a hash of the features as CONTENT, and the label's END."""
+        return map_frame(self.folder / "rows.arrow")
+
+
+def build_dataset(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
+    """Compute labels and features from a validated snapshot, and check them for leaks."""
+    everything, is_good = snapshot.screened()
+    order = key_order(recipe_for(job), everything)
+    everything, good = take(everything, order), np.flatnonzero(is_good[order])
+    frame = take(everything, good)
+    recipe = recipe_for(job).learn(frame)
+    labels = recipe.labels(everything)
+    del everything, order
+
+    clock = recipe.clock(frame)
+    end = clock if labels.end is None else labels.end[good]
+    usable = ~np.isnan(labels.values).all(axis=1)[good]
+    if job.train_until is not None and end is not None:
+        usable &= end <= recipe.cut_off(job.train_until)
+    count = int(usable.sum())
+    if count < 4 * job.folds.k:
+        raise DataError(
+            f"{job.source}: only {count} of {len(frame):,} good rows have a label, too few for "
+            f"{job.folds.k} folds. Check the labels, or add more history."
+        )
+    notes = list(labels.notes)
+    every = 1
+    if clock is not None and recipe.horizon and count > MAX_ROWS:
+        every = 2 ** int(np.ceil(np.log2(count / MAX_ROWS)))
+        usable &= clock // recipe.step % every == 0
+        notes.append(f"Of {count:,} labelled rows, those of one time step in {every} are scored.")
+    at = np.flatnonzero(usable)
+
+    features = compute_features(recipe, frame, at)
+    values = labels.values[good[at]]
+    check_causal(recipe, frame, at, features)
+    check_disguise(recipe, features, values)
+
+    rows = describe_rows(recipe, take(frame, at))
+    rows[SCALE] = 1.0 if features.scale is None else features.scale
+    rows[SPARSE] = False if features.sparse is None else features.sparse
+    rows[PHASE] = rows[CLOCK] // recipe.step // every if CLOCK in rows else 0
+    rows[CONTENT] = _row_hashes(features.values)
+    if end is not None:
+        rows[END] = end[at]
+    folder.mkdir(parents=True, exist_ok=True)
+    np.save(folder / "features.npy", features.values)
+    np.save(folder / "labels.npy", np.ascontiguousarray(values.T))
+    write_frame(rows, folder / "rows.arrow")
+    stride = max(1, recipe.stride(count) // every)
+    return Dataset(folder, job, recipe.state, features.names, stride, tuple(notes))
+
+
+def _row_hashes(values: np.ndarray) -> np.ndarray:
+    """So that a fold's content can be keyed without gathering its rows."""
+    bits = np.ascontiguousarray(values).view(np.uint32)
+    factors = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
+    return np.einsum("ij,j->i", bits, factors, dtype=np.uint64)

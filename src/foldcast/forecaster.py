@@ -1,0 +1,150 @@
+"""A model version, loaded and ready to turn features into forecasts."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldcast.environment import usable_cores
+from foldcast.errors import StoreError
+from foldcast.features import compute_features, custom_code
+from foldcast.fingerprint import fingerprint
+from foldcast.job import Job
+from foldcast.models import model_class
+from foldcast.models.base import Model
+from foldcast.recipes import recipe_for
+from foldcast.recipes.base import Arrays, FeatureSet
+from foldcast.rows import row_ids
+from foldcast.store import Version
+
+_ROWS_AT_ONCE = 20_000
+_CURRENT = ("name", "data", "exchange", "assets", "labels", "columns", "reading", "publish", "cores", "file")
+"""Where the data is, and how to read it, comes from today's job. All else is as the version was trained."""
+
+
+@dataclass(frozen=True)
+class _FoldModels:
+    encoder: Arrays | None
+    models: list[tuple[float, Model]]
+    """Each with its share of the forecast."""
+
+
+class Forecaster:
+    def __init__(self, version: Version, job: Job) -> None:
+        self.version = version
+        trained = Job.model_validate(version.manifest["job"])
+        self.recipe = recipe_for(
+            trained.model_copy(update={key: getattr(job, key) for key in _CURRENT}), version.manifest["state"]
+        )
+        if fingerprint(custom_code(self.recipe.job)) != version.manifest["custom_code"]:
+            raise StoreError(
+                f"{job.source}: the module of your own features has changed since {version.name} was trained, "
+                "so its forecasts would be wrong. Retrain and promote the new version, or undo the change."
+            )
+
+    @cached_property
+    def _targets(self) -> list[list[_FoldModels]]:
+        return [
+            [self._load(target, fold) for fold in target["folds"]]
+            for target in self.version.manifest["targets"]
+        ]
+
+    def load(self) -> None:
+        """Read the models now, not at the first forecast."""
+        self._targets  # noqa: B018
+
+    def features(self, frame: pd.DataFrame, at: np.ndarray) -> FeatureSet:
+        features = compute_features(self.recipe, frame, at)
+        if features.names != self.version.manifest["features"]:
+            changed = sorted(set(features.names) ^ set(self.version.manifest["features"])) or ["their order"]
+            raise StoreError(
+                f"{self.version.folder} was trained on other features than are computed now "
+                f"({', '.join(changed[:10])}). Retrain and promote the new version."
+            )
+        return features
+
+    def forecast(self, features: FeatureSet) -> list[np.ndarray]:
+        """For each target, (rows, width): values in the target's unit, or probabilities."""
+        self.load()
+        x = features.values
+        if len(x) <= _ROWS_AT_ONCE // 10:
+            blended = self._blended(x)
+        else:
+            # Single-threaded calls side by side: OpenMP's own threads crawl on a busy machine.
+            cores = usable_cores(self.recipe.job.cores)
+            parts = np.array_split(x, cores * -(-len(x) // (cores * _ROWS_AT_ONCE)))
+            with ThreadPoolExecutor(cores) as pool:
+                blended = [np.concatenate(own) for own in zip(*pool.map(self._blended, parts), strict=True)]
+        scale = np.ones(len(x)) if features.scale is None else features.scale
+        return [
+            forecast if target.classes else self.recipe.from_model(forecast, scale) * stored["factors"]
+            for target, stored, forecast in zip(self.recipe.targets, self._stored, blended, strict=True)
+        ]
+
+    def fallback(self, rows: pd.DataFrame) -> list[np.ndarray]:
+        return [np.asarray(self.recipe.fallback(stored["fallback"], rows), float) for stored in self._stored]
+
+    def decided(self, forecasts: list[np.ndarray]) -> list[np.ndarray]:
+        """Forecasts as the metric scores them: probabilities are multiplied by the class thresholds."""
+        return [
+            forecast * stored["factors"] if target.classes else forecast
+            for target, stored, forecast in zip(self.recipe.targets, self._stored, forecasts, strict=True)
+        ]
+
+    def columns(self, forecasts: list[np.ndarray]) -> dict[str, np.ndarray]:
+        """The columns of a prediction file, with classes as they were written."""
+        columns, further = {}, {}
+        for target, forecast, decided in zip(
+            self.recipe.targets, forecasts, self.decided(forecasts), strict=True
+        ):
+            columns[target.name] = forecast[:, -1]
+            if target.classes:
+                chosen = np.array(target.classes)[decided.argmax(axis=1)]
+                if target.width == 2:
+                    further[f"{target.name}_class"] = chosen
+                else:
+                    columns[target.name] = chosen
+                    further |= dict(zip(target.forecast_columns("prob"), forecast.T, strict=True))
+        return columns | further
+
+    def seen(self, rows: pd.DataFrame) -> np.ndarray:
+        """Which of these good rows the version was trained on."""
+        spans = self.version.manifest["data"]["spans"]
+        if spans is None:
+            return np.isin(row_ids(self.recipe, rows), np.load(self.version.file("trained.npy")))
+        series, clock = rows[self.recipe.series_column].array, self.recipe.clock(rows)
+        bounds = np.array([spans.get(name, (1, 0)) for name in series.categories.tolist()] + [(1, 0)])
+        return (bounds[series.codes, 0] <= clock) & (clock <= bounds[series.codes, 1])
+
+    @property
+    def _stored(self) -> list[dict[str, Any]]:
+        return self.version.manifest["targets"]
+
+    def _load(self, target: dict[str, Any], fold: dict[str, Any]) -> _FoldModels:
+        encoder = None
+        if fold["encoder"]:
+            with np.load(self.version.file(fold["encoder"])) as arrays:
+                encoder = dict(arrays)
+        models = [
+            (
+                share / len(target["folds"]),
+                model_class(member["kind"]).load(self.version.file(member["file"])),
+            )
+            for member in fold["models"]
+            if (share := target["weights"][member["model"]])
+        ]
+        return _FoldModels(encoder, models)
+
+    def _blended(self, x: np.ndarray) -> list[np.ndarray]:
+        encoder, blended = self.recipe.encoder, []
+        for folds in self._targets:
+            total: Any = 0.0
+            for fold in folds:
+                own = np.hstack([x, encoder.apply(fold.encoder, x)]) if encoder and fold.encoder else x
+                for share, model in fold.models:
+                    total = total + share * model.predict(own, 1).astype(np.float64, copy=False)
+            blended.append(total)
+        return blended

@@ -1,0 +1,139 @@
+"""Decides whether a new version replaces the champion.
+
+One new day is too noisy to judge by, so the two are compared on all the out-of-fold rows they share.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from foldcast.bootstrap import Score
+from foldcast.champion import crown
+from foldcast.errors import StoreError
+from foldcast.evaluation import BLEND, blocks_for
+from foldcast.job import Job
+from foldcast.recipes import recipe_for
+from foldcast.recipes.base import Recipe
+from foldcast.rows import ID, WEIGHT
+from foldcast.store import Store, Version
+
+_FEWEST_SHARED = 100
+
+
+@dataclass(frozen=True)
+class Decision:
+    promoted: bool
+    reason: str
+    rival: str | None = None
+    """The champion at the time."""
+    gain: Score | None = None
+    """The challenger's score less the champion's on their shared rows, signed so that more is better."""
+
+
+def decide_and_apply(store: Store, challenger: Version) -> Decision:
+    with store.lock("champion"):
+        reign = store.reign()
+        try:
+            champion = store.version(reign.champion) if reign.champion else None
+            if champion:
+                champion.verify()
+        except StoreError as error:
+            decision = Decision(True, f"Promoted, because the champion cannot serve: {error}", reign.champion)
+        else:
+            decision = decide(challenger, champion, reign.held)
+        if decision.promoted:
+            crown(store, challenger.name)
+    return decision
+
+
+def decide(challenger: Version, champion: Version | None, held: bool = False) -> Decision:
+    """Fresher wins, unless it is significantly worse than the champion or than the naive baseline."""
+    new = challenger.manifest
+    if champion is None:
+        unproven = new["leaky"] or not (new["skill"]["low"] or 0) > 0
+        return Decision(
+            True, "Promoted as the first model" + (", with no evidence of skill." if unproven else ".")
+        )
+    old, name = champion.manifest, champion.name
+
+    def held_back(why: str, gain: Score | None = None) -> Decision:
+        return Decision(
+            False, f"Held back: {why}. {name} stays; `foldcast promote` overrides this.", name, gain
+        )
+
+    if held:
+        return held_back(f"the rollback to {name} holds until you lift it")
+    if new["leaky"]:
+        return held_back("its score is leaky, so it cannot be compared")
+    recipe, old_recipe = _recipe(challenger), _recipe(champion)
+    if _task(recipe) != _task(old_recipe):
+        return held_back("it forecasts something else than the champion does")
+    if None not in (ends := (new["data"]["last_clock"], old["data"]["last_clock"])) and ends[0] < ends[1]:
+        return held_back(
+            f"its data ends at {new['data']['last']}, before the champion's {old['data']['last']}"
+        )
+    if (new["skill"]["high"] or 0) < 0:
+        return held_back("it is significantly worse than the naive baseline")
+    if old["leaky"]:
+        return Decision(True, f"Promoted: its score is honest, and that of {name} was leaky.", name)
+
+    gain, shared = _paired_gain(recipe, challenger, old_recipe, champion)
+    if gain is None:
+        sign = recipe.metric.sign
+        best, worst = (
+            (new["score"]["high"], old["score"]["low"])
+            if sign > 0
+            else (new["score"]["low"], old["score"]["high"])
+        )
+        if None not in (best, worst) and sign * best < sign * worst:
+            return held_back("it shares no rows with the champion, and its whole interval is worse")
+        return Decision(
+            True, f"Promoted: it shares no rows with {name}, and its own score is no worse.", name
+        )
+    compared = f"on {shared:,} shared rows its gain over {name} is {gain}"
+    if gain.high < 0:
+        return held_back(f"{compared}, which is significantly worse", gain)
+    return Decision(True, f"Promoted: {compared}, so it is not significantly worse.", name, gain)
+
+
+def _recipe(version: Version) -> Recipe:
+    return recipe_for(Job.model_validate(version.manifest["job"]), version.manifest["state"])
+
+
+def _task(recipe: Recipe) -> tuple[object, ...]:
+    """Classes may come and go with the data; the rest defines what consumers of the forecast expect."""
+    return (
+        recipe.job.recipe,
+        recipe.metric_name,
+        [t.name for t in recipe.targets],
+        recipe.horizon * recipe.step,
+    )
+
+
+def _paired_gain(
+    recipe: Recipe, challenger: Version, old_recipe: Recipe, champion: Version
+) -> tuple[Score | None, int]:
+    """Each is scored against its own labels. Were it the challenger's alone, corrupt ones would sink both."""
+    new, old = (pd.read_parquet(version.file("oof.parquet")) for version in (challenger, champion))
+    _, in_new, in_old = np.intersect1d(new[ID], old[ID], return_indices=True)
+    if len(in_new) < _FEWEST_SHARED:
+        return None, len(in_new)
+    new, old = new.take(in_new), old.take(in_old)
+    blocks, gains = blocks_for(recipe, new), []
+    for targets in zip(recipe.targets, old_recipe.targets, strict=True):
+        rows = np.flatnonzero(
+            new[targets[0].name].notna().to_numpy() & old[targets[0].name].notna().to_numpy()
+        )
+        fresh, reigning = (
+            blocks.resample(
+                recipe.metric,
+                frame[target.name].to_numpy()[rows],
+                frame[target.forecast_columns(BLEND)].to_numpy()[rows],
+                new[WEIGHT].to_numpy()[rows],
+                rows,
+            )
+            for frame, target in zip((new, old), targets, strict=True)
+        )
+        gains.append(recipe.metric.sign * (fresh - reigning))
+    return blocks.interval(np.mean(gains, axis=0)), len(new)

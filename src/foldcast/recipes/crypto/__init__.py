@@ -1,0 +1,1 @@
+"""Short-horizon residual returns from a panel of OHLCV bars."""

@@ -1,0 +1,100 @@
+"""Reads a job's rows, and tells them apart."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldcast.reading import read_table
+from foldcast.reading.layout import BOOKKEEPING, UNREADABLE, Table
+from foldcast.recipes.base import Recipe
+from foldcast.rules import applicable
+from foldcast.store import Store
+
+ID, CLOCK, WEIGHT = "_id", "_clock", "_weight"
+
+
+def read_job_rows(recipe: Recipe, since: int | None = None, labelled: bool = True) -> Table:
+    """The job's own data, or with `since` at least the rows from that clock on."""
+    job, store = recipe.job, Store(recipe.job.name)
+    start = np.datetime64(since, "us") if since is not None and recipe.time_column else None
+    layout = recipe.layout if labelled else recipe.input_layout
+    table = read_table(job.data or [str(store.downloads)], layout, job, cache=store.read_cache, since=start)
+    return recipe.complete(table) if labelled else table
+
+
+def until_cut_off(recipe: Recipe, table: Table) -> Table:
+    """Drop the rows after the job's `train_until`."""
+    if recipe.job.train_until is None:
+        return table
+    last, clock = recipe.cut_off(recipe.job.train_until), recipe.clock(table.frame)
+    assert clock is not None, "cut_off refuses rows without a time"
+    note = f"{np.sum(clock > last):,} rows after train_until ({recipe.describe_clock(last)}) are left out."
+    return replace(table, frame=table.frame[clock <= last].reset_index(drop=True), notes=(*table.notes, note))
+
+
+def bad_rows(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
+    """Rows that break one of the recipe's rules, or hold a cell that could not be read."""
+    measured = frame.assign(**recipe.measures(frame))
+    bad = frame[UNREADABLE].notna().to_numpy(copy=True)
+    for rule in applicable(recipe.rules(frame), measured):
+        bad |= rule.broken(measured)
+    return bad
+
+
+def without_labels(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.drop(columns=[*recipe.label_columns, *BOOKKEEPING], errors="ignore")
+
+
+def row_ids(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
+    """A hash that recognises a row in another file: of its key, or without one of all but its labels."""
+    columns = list(recipe.layout.key) or sorted(without_labels(recipe, frame))
+    return pd.util.hash_pandas_object(frame[columns], index=False).to_numpy()
+
+
+def key_order(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
+    """Positions that sort by clock, then by key, so that a result cannot depend on the order of a file."""
+    keys = [_sortable(frame[name]) for name in reversed(recipe.layout.key) if name != recipe.time_column]
+    if (clock := recipe.clock(frame)) is not None:
+        keys.append(clock)
+    return np.lexsort(keys) if keys else np.arange(len(frame))
+
+
+def in_key_order(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
+    return take(frame, key_order(recipe, frame))
+
+
+def take(frame: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
+    """Those rows under a fresh index, without a copy where they are all the rows in order."""
+    whole = len(positions) == len(frame) and bool(np.all(positions[1:] > positions[:-1]))
+    return (frame if whole else frame.take(positions)).reset_index(drop=True)
+
+
+def naming_columns(recipe: Recipe) -> list[str]:
+    names = (*recipe.layout.key, recipe.time_column, recipe.series_column, recipe.group_column)
+    return list(dict.fromkeys(name for name in names if name))
+
+
+def describe_rows(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
+    """The columns that name each row, with its ID, its WEIGHT and, where there is time, its CLOCK."""
+    added: dict[str, Any] = {ID: row_ids(recipe, frame), WEIGHT: recipe.weights(frame)}
+    if (clock := recipe.clock(frame)) is not None:
+        added[CLOCK] = clock
+    return frame[naming_columns(recipe)].assign(**added).reset_index(drop=True)
+
+
+def places(recipe: Recipe, rows: pd.DataFrame) -> np.ndarray:
+    """An order in which rows that depend on each other are neighbours: time, else group, else chance."""
+    if CLOCK in rows:
+        return rows[CLOCK].to_numpy()
+    if recipe.group_column:
+        return pd.util.hash_pandas_object(rows[recipe.group_column], index=False).to_numpy()
+    return rows[ID].to_numpy()
+
+
+def _sortable(column: pd.Series) -> np.ndarray:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        rank = np.append(column.cat.categories.argsort().argsort(), -1).astype(column.cat.codes.dtype)
+        return rank[column.cat.codes]
+    return column.to_numpy()
