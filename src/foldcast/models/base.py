@@ -74,6 +74,9 @@ class Model(Protocol):
     def importance(self) -> np.ndarray:
         """The library's own measure for each feature, on any scale."""
 
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        """(rows, features) SHAP values on the raw scale, without the bias; of the last class, for classes."""
+
 
 def resolve(*layers: Params) -> dict[str, Any]:
     """Every shared parameter, with later layers winning. `leaves` follows `depth` unless stated with it."""
@@ -82,6 +85,11 @@ def resolve(*layers: Params) -> dict[str, Any]:
         stated = layer.model_dump(exclude_none=True)
         params |= ({"leaves": 2 ** stated["depth"]} if "depth" in stated else {}) | stated
     return params
+
+
+def last_output(shap: np.ndarray, features: int) -> np.ndarray:
+    """A library's SHAP values, which end with the bias for each output, in the protocol's shape."""
+    return shap.reshape(len(shap), -1, features + 1)[:, -1, :-1]
 
 
 def as_columns(output: np.ndarray, binary: bool) -> np.ndarray:

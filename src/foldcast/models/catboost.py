@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from foldcast.models.base import Sample, Setup, as_columns
+from foldcast.models.base import Sample, Setup, as_columns, last_output
 from foldcast.stopping import STOP, raise_if_stopped
 
 _MAIN_NAMES = {
@@ -105,6 +105,12 @@ class CatBoost:
         return np.nan_to_num(
             self.booster.get_feature_importance(type="PredictionValuesChange", thread_count=1)
         )
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        shap = self.booster.get_feature_importance(
+            _pool(x, self._categories, 1), "ShapValues", thread_count=1
+        )
+        return last_output(shap, x.shape[1])
 
 
 def _pool(x: np.ndarray, categories: tuple[int, ...], threads: int, **columns: np.ndarray) -> catboost.Pool:

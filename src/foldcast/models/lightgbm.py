@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 from lightgbm.basic import _ConfigAliases
 
-from foldcast.models.base import Sample, Setup, as_columns
+from foldcast.models.base import Sample, Setup, as_columns, last_output
 from foldcast.stopping import raise_if_stopped
 
 
@@ -75,3 +75,6 @@ class LightGBM:
 
     def importance(self) -> np.ndarray:
         return self.booster.feature_importance("gain")
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        return last_output(np.asarray(self.booster.predict(x, pred_contrib=True, num_threads=1)), x.shape[1])

@@ -41,6 +41,9 @@ class Naive:
     def importance(self) -> np.ndarray:
         return np.zeros(self.features)
 
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        return np.zeros(x.shape)
+
 
 def constant_forecast(y: np.ndarray, weight: np.ndarray | None, classes: int) -> np.ndarray:
     """Half a row is added to each class, so that one which is absent is unlikely but not impossible."""

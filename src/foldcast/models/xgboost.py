@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import xgboost
 
-from foldcast.models.base import Sample, Setup, as_columns
+from foldcast.models.base import Sample, Setup, as_columns, last_output
 from foldcast.stopping import raise_if_stopped
 
 _MAIN_NAMES = {"learning_rate": "eta", "reg_lambda": "lambda", "reg_alpha": "alpha", "random_state": "seed"}
@@ -90,6 +90,12 @@ class XGBoost:
     def importance(self) -> np.ndarray:
         gains = self.booster.get_score(importance_type="total_gain")
         return np.array([gains.get(f"f{column}", 0.0) for column in range(self.booster.num_features())])
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        shap = self.booster.predict(
+            xgboost.DMatrix(x, nthread=1), pred_contribs=True, validate_features=False
+        )
+        return last_output(shap, x.shape[1])
 
 
 def _binned(train: Sample, bins: int, threads: int) -> xgboost.QuantileDMatrix:
