@@ -1,7 +1,5 @@
 import csv
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +9,7 @@ from foldcast.recipes import RECIPES, recipe_class
 from foldcast.starter import init
 
 BARS = "date,symbol,open,high,low,close,volume\n2024-01-31,BTC,2,4,1,3,50\n2024-02-01,ETH,2,4,1,oops,50\n"
+FIGURES = ("rows", "first", "last")
 VENDORS = [
     "binance-spot",
     "binance-futures",
@@ -97,23 +96,25 @@ def test_each_recipes_own_data_is_recognised(recipe, tmp_path):
     assert (started.job.recipe, started.fault) == (recipe, None)
 
 
-def foldcast(*arguments):
-    command = [sys.executable, "-c", "from foldcast.cli import main; main()", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+@pytest.fixture(params=VENDORS)
+def vendor_job(request, real_data, cli, tmp_path):
+    """A job that init wrote for a real export, and the figures that the export is known to have."""
+    job = tmp_path / "job.yaml"
+    result = cli("init", real_data / "vendor" / request.param, "--out", job)
+    assert result.exit_code == 0, result.output
+    with (real_data / "vendor" / "expected.csv").open() as listing:
+        return job, next(row for row in csv.DictReader(listing) if row["path"] == request.param)
+
+
+def test_a_real_export_passes_validation(vendor_job, cli):
+    job, expected = vendor_job
+    result = json.loads(cli("validate", job, "--json").stdout)
+    assert result["passed"]
+    assert [str(result[key]) for key in FIGURES] == [expected[key] for key in FIGURES]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("vendor", VENDORS)
-def test_a_real_export_goes_from_init_to_a_forecast(vendor, real_data, tmp_path):
-    with (real_data / "vendor" / "expected.csv").open() as listing:
-        expected = next(row for row in csv.DictReader(listing) if row["path"] == vendor)
-    job = tmp_path / "job.yaml"
-    foldcast("init", real_data / "vendor" / vendor, "--out", job)
-    result = json.loads(foldcast("validate", job, "--json"))
-    assert result["passed"]
-    assert [str(result[key]) for key in ("rows", "first", "last")] == [
-        expected[key] for key in ("rows", "first", "last")
-    ]
-    assert json.loads(foldcast("retrain", job, "--json"))["promoted"]
+def test_a_real_export_trains(vendor_job, cli):
+    result = cli("retrain", vendor_job[0], "--json")
+    assert result.exit_code == 0, result.output
+    assert json.loads(result.stdout)["promoted"]
