@@ -1,8 +1,15 @@
 import os
+import re
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
@@ -58,3 +65,82 @@ def gone():
             return True
 
     return check
+
+
+@pytest.fixture
+def small_job(simulated_job):
+    def write(name="spot", **settings):
+        return simulated_job(name=name, **{"models": ["lightgbm"], "folds": {"k": 2}} | settings)
+
+    return write
+
+
+@dataclass
+class Api:
+    """Just enough of Prefect's REST API, spoken as an outside script would."""
+
+    origin: str
+    password: str
+
+    def call(self, path, body=None, method=None):
+        options = {"base_url": f"{self.origin}/api", "auth": tuple(self.password.split(":")), "timeout": 60}
+        with httpx.Client(**options) as client:
+            token = client.get("/csrf-token", params={"client": "test"}).json()["token"]
+            headers = {"Prefect-Csrf-Client": "test", "Prefect-Csrf-Token": token}
+            answer = client.request(
+                method or ("GET" if body is None else "POST"), path, json=body, headers=headers
+            )
+        return answer.raise_for_status().json() if answer.content else None
+
+    def deployment(self, name):
+        return self.call(f"/deployments/name/{name}")
+
+    def start(self, name, **parameters):
+        path = f"/deployments/{self.deployment(name)['id']}/create_flow_run"
+        return self.call(path, {"parameters": parameters})["id"]
+
+    def state(self, run):
+        return self.call(f"/flow_runs/{run}")["state"]
+
+    def ended(self, run):
+        state = self.state(run)
+        return state if state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") else None
+
+    def runs(self, name):
+        ours = {"id": {"any_": [self.deployment(name)["id"]]}}
+        return self.call("/flow_runs/filter", {"deployments": ours, "sort": "EXPECTED_START_TIME_ASC"})
+
+    def of_run(self, kind, run):
+        return self.call(f"/{kind}/filter", {"flow_runs": {"id": {"any_": [run]}}})
+
+
+@pytest.fixture
+def launch(user_env, tmp_path):
+    """Start one of the environment's commands, which is stopped after the test."""
+    started = []
+
+    def start(program, *arguments, env=None, **options):
+        command = [Path(sys.executable).with_name(program), *map(str, arguments)]
+        options = {"cwd": tmp_path, "text": True} | options
+        started.append(psutil.Popen(command, env=user_env | (env or {}), **options))
+        return started[-1]
+
+    yield start
+    for process in reversed(started):
+        with process:
+            if process.poll() is None:
+                process.terminate()
+
+
+@pytest.fixture
+def serve(launch, own_home):
+    """Start `foldcast serve`, and return its process and its API."""
+
+    def start(*jobs, env=None):
+        process = launch("foldcast", "serve", *jobs, "--port", 0, env=env, stdout=subprocess.PIPE)
+        welcome = "".join(takewhile(lambda line: not line.startswith("Serving"), process.stdout))
+        [origin] = re.findall(r"Reports +(\S+)/reports/", welcome)
+        home = Path((env or {}).get("FOLDCAST_HOME", own_home))
+        return process, Api(origin, (home / "prefect" / "password").read_text().strip())
+
+    return start

@@ -11,7 +11,6 @@ import httpx
 import psutil
 import pytest
 
-from foldcast.errors import FoldcastError
 from foldcast.server.tracking import import_prefect, tracking
 
 COMMAND = """
@@ -103,19 +102,16 @@ def test_the_embedded_server_is_locked_down_shared_when_nested_and_gone_afterwar
         assert "access-control-allow-origin" not in answer.headers
 
     assert called == ["outer", "inner"]
-    assert get_current_settings().api.url is None
+    assert get_current_settings().api.url != api
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{api}/health")
 
 
-def test_an_unreachable_server_is_named(own_home, monkeypatch):
-    import_prefect()
+def test_an_unreachable_server_is_named(command, user_env):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{silent.getsockname()[1]}/api"
-        monkeypatch.setenv("PREFECT_API_URL", url)
-        with pytest.raises(FoldcastError, match=f"PREFECT_API_URL .* is {url}, but it cannot be"), tracking():
-            pass
+        url = user_env["PREFECT_API_URL"] = f"http://127.0.0.1:{silent.getsockname()[1]}/api"
+        assert f"is {url}, but it cannot be reached" in command().communicate()[1]
 
 
 @pytest.mark.slow

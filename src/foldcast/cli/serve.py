@@ -1,5 +1,7 @@
 """foldcast serve."""
 
+from contextlib import suppress
+
 import click
 
 
@@ -20,4 +22,10 @@ def serve(jobs: tuple[str, ...], port: int) -> None:
     from foldcast.jobfile import load_job
     from foldcast.server import serving
 
-    serving.serve([load_job(job) for job in jobs], port, click.echo)
+    serving.serve([load_job(job) for job in jobs], port, _say)
+
+
+def _say(line: str) -> None:
+    # The schedules must outlive whatever was reading the output.
+    with suppress(BrokenPipeError):
+        click.echo(line)

@@ -16,7 +16,7 @@ from typing import Any, NoReturn, cast
 from foldcast.environment import home
 from foldcast.errors import FoldcastError
 from foldcast.server import api, lifeline, state
-from foldcast.server.process import GRACE, Kind
+from foldcast.server.process import Kind
 
 
 def main(kind: Kind, port: int) -> NoReturn:
@@ -24,7 +24,8 @@ def main(kind: Kind, port: int) -> NoReturn:
     answer = os.dup(1)
     os.dup2(2, 1)
     stop = threading.Event()
-    lifeline.watch(stop.set, GRACE)
+    # A command would rather wait on a busy machine than lose its records; serve has promised a quick stop.
+    lifeline.watch(stop.set, 20 if kind == "embedded" else 3)
     code = 1
     try:
         listener = socket.create_server((state.HOST, port), backlog=512)

@@ -51,6 +51,12 @@ def connected(api: Api) -> Iterator[SyncPrefectClient]:
     with temporary_settings(updates), get_client(sync_client=True) as client:
         try:
             yield client
+        except httpx.TransportError as error:
+            if not str(error.request.url).startswith(str(client.api_url)):
+                raise
+            raise FoldcastError(
+                f"The Prefect server at {api.url} went away during the run ({error}). Run the command again."
+            ) from error
         finally:
             flush()
 

@@ -18,7 +18,6 @@ from foldcast.errors import FoldcastError
 from foldcast.server import lifeline, state
 
 Kind = Literal["embedded", "full", "reports"]
-GRACE = 3.0
 _LOG_BYTES = 5_000_000
 
 
@@ -57,11 +56,11 @@ def started(kind: Kind, port: int = 0, fork: bool = False) -> Iterator[Server]:
         yield server
     finally:
         lifeline.cut(server.line)
-        # The pipe closes when the process ends, which is at most GRACE after the cut.
+        # The pipe closes when the process ends, which its lifeline guarantees.
         with server.answer:
             server.answer.read()
         with suppress(psutil.Error):
-            server.process.wait(GRACE)
+            server.process.wait(3)
 
 
 def python(module: str, *arguments: object) -> list[str]:
