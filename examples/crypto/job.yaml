@@ -1,6 +1,7 @@
 # Simulated minute bars. Make them with: foldcast simulate --recipe crypto --out examples/crypto
 name: example-crypto
 recipe: crypto
+simulated: true
 data: train.parquet
 assets: assets.csv
 schedule:

@@ -18,6 +18,7 @@ from foldcast.store import Store
 if TYPE_CHECKING:
     import pandas as pd
 
+    from foldcast.health import Monitored
     from foldcast.outcomes import Retrained
     from foldcast.publishing import Published
     from foldcast.verdict import Verdict
@@ -86,6 +87,11 @@ def predict(
 def publish(job: PathLike) -> Published:
     """Run the predict flow: score the job's rows that have no forecast yet, and publish them."""
     return run_flow("predict", job)
+
+
+def monitor(job: PathLike) -> Monitored:
+    """Score the published forecasts whose labels are now known, and look for drift."""
+    return run_flow("monitor", job, ["foldcast.expectations.gate"])
 
 
 def status(job: PathLike | Job) -> Standing:

@@ -17,6 +17,7 @@ from foldcast.rows import CLOCK, describe_rows, key_order, take
 from foldcast.snapshot import Snapshot, map_frame, write_frame
 
 END, SCALE, SPARSE, PHASE, CONTENT = "_end", "_scale", "_sparse", "_phase", "_content"
+POSITION = "_position"
 MAX_ROWS = 4_000_000
 """Past this, rows whose labels overlap are scored at every second, fourth, … time step."""
 
@@ -58,15 +59,25 @@ class Dataset:
         return map_frame(self.folder / "rows.arrow")
 
 
+def screened_in_order(recipe: Recipe, snapshot: Snapshot) -> tuple[pd.DataFrame, np.ndarray]:
+    """All of a validated snapshot's rows in key order, and the positions of the good ones."""
+    frame, good = snapshot.screened()
+    order = key_order(recipe, frame)
+    return take(frame, order), np.flatnonzero(good[order])
+
+
+def dataset_frame(dataset: Dataset, snapshot: Snapshot) -> tuple[pd.DataFrame, np.ndarray]:
+    """The good rows that the dataset was built from, and the positions of its rows among them."""
+    return take(*screened_in_order(dataset.recipe, snapshot)), dataset.rows()[POSITION].to_numpy()
+
+
 def build_dataset(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
     """Compute labels and features from a validated snapshot, and check them for leaks."""
-    everything, is_good = snapshot.screened()
-    order = key_order(recipe_for(job), everything)
-    everything, good = take(everything, order), np.flatnonzero(is_good[order])
+    everything, good = screened_in_order(recipe_for(job), snapshot)
     frame = take(everything, good)
     recipe = recipe_for(job).learn(frame)
     labels = recipe.labels(everything)
-    del everything, order
+    del everything
 
     clock = recipe.clock(frame)
     end = clock if labels.end is None else labels.end[good]
@@ -96,6 +107,7 @@ def build_dataset(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
     rows[SCALE] = 1.0 if features.scale is None else features.scale
     rows[SPARSE] = False if features.sparse is None else features.sparse
     rows[PHASE] = rows[CLOCK] // recipe.step // every if CLOCK in rows else 0
+    rows[POSITION] = at
     rows[CONTENT] = _row_hashes(features.values)
     if end is not None:
         rows[END] = end[at]

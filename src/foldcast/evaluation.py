@@ -9,8 +9,10 @@ import pandas as pd
 from foldcast.blend import blend
 from foldcast.bootstrap import Blocks, Score, block_count
 from foldcast.dataset import SCALE, SPARSE
+from foldcast.errors import JobError
 from foldcast.fitting import Fitted
 from foldcast.models.naive import constant_forecast
+from foldcast.neutralising import Exposure, fit_exposure, neutralised
 from foldcast.recipes.base import Recipe
 from foldcast.rows import CLOCK, WEIGHT, places
 from foldcast.splitting import FINAL, Plan
@@ -34,6 +36,8 @@ class OutOfFold:
     weights: dict[str, float]
     factors: list[float]
     """The served thresholds or shrink, fitted on all these rows."""
+    exposure: Exposure | None = None
+    """What neutralisation takes out of the served blend."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,14 @@ def out_of_fold(plan: Plan, target: int, fits: Sequence[Fitted], method: str | N
         method or recipe.blend_method,
     )
     raw[BLEND] = blended.forecast
+    exposure = None
+    if proportion := dataset.job.neutralise:
+        if spec.classes:
+            raise JobError(f"{dataset.job.source}: neutralise applies to values, not classes. Remove it.")
+        x = dataset.features()
+        for name in (*models, BLEND):
+            exposure = fit_exposure(x, own, raw[name], proportion)
+            raw[name] = neutralised(raw[name], x[own], exposure)
 
     def factors(forecast: np.ndarray, among: np.ndarray | slice) -> np.ndarray:
         if not recipe.fits_factors or not len(y[among]):
@@ -118,6 +130,7 @@ def out_of_fold(plan: Plan, target: int, fits: Sequence[Fitted], method: str | N
         method=blended.method,
         weights=dict(zip(models, blended.weights.tolist(), strict=True)),
         factors=served.tolist(),
+        exposure=exposure,
     )
 
 

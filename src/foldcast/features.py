@@ -13,6 +13,7 @@ import pandas as pd
 
 from foldcast.errors import FoldcastError, JobError
 from foldcast.job import CustomFeature, Job
+from foldcast.per_series import SERIES, series_codes
 from foldcast.recipes.base import FeatureSet, Recipe
 from foldcast.rows import without_labels
 
@@ -26,6 +27,11 @@ def compute_features(recipe: Recipe, frame: pd.DataFrame, at: np.ndarray) -> Fea
         values = np.hstack([features.values, added.iloc[at].to_numpy(np.float32, na_value=np.nan)])
         features = replace(features, names=[*features.names, *added.columns], values=values)
     features = _selected(recipe.job, features)
+    if recipe.job.per_series:
+        codes = series_codes(frame[recipe.series_column])[at]
+        features = replace(
+            features, names=[*features.names, SERIES], values=np.column_stack([features.values, codes])
+        )
     features.values[np.isinf(features.values)] = np.nan
     return features
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from foldcast.fingerprint import code_fingerprint, fingerprint
 from foldcast.job import BOOSTERS, Job
 from foldcast.models import MODELS, model_class
 from foldcast.models.base import Model, Sample, Setup, resolve
+from foldcast.per_series import SERIES, PerSeries, load_model
 from foldcast.splitting import FINAL, FITTED, WATCHED, Fold
 from foldcast.stopping import raise_if_stopped
 from foldcast.store import Store
@@ -72,7 +74,7 @@ class Fitted:
         return self.fit.folder / self.file
 
     def model(self) -> Model:
-        return model_class(self.kind).load(self.path)
+        return load_model(self.kind, self.path)
 
     def forecast(self) -> np.ndarray:
         """For the fold's validation rows, in the models' own unit."""
@@ -137,8 +139,17 @@ def _train_and_keep(fit: Fit, threads: int) -> Model:
     started = time.perf_counter()
     sample, role = training_sample(fit)
     kind = fit.model if _learnable(sample) else "naive"
+
+    def train(rows: np.ndarray, given: Sample, setup: Setup) -> Model | None:
+        own = given.take(rows)
+        return _train(model_class(kind), own, role[rows], setup, threads) if _learnable(own) else None
+
     try:
-        model = _train(model_class(kind), sample, role, fit.setup, threads)
+        model: Any
+        if fit.fold.plan.dataset.job.per_series and kind != "naive":
+            model = PerSeries.fit(train, sample, fit.setup, fit.fold.names.index(SERIES))
+        else:
+            model = _train(model_class(kind), sample, role, fit.setup, threads)
     except (FoldcastError, OSError, MemoryError):
         raise
     except Exception as error:
@@ -191,4 +202,4 @@ def _is_whole(fit: Fit) -> bool:
 
 @cache
 def _code(model: str) -> tuple[str, str]:
-    return version(model_class(model).library), code_fingerprint("fitting.py", "models/*.py")
+    return version(model_class(model).library), code_fingerprint("fitting.py", "per_series.py", "models/*.py")

@@ -13,8 +13,9 @@ from foldcast.errors import StoreError
 from foldcast.features import compute_features, custom_code
 from foldcast.fingerprint import fingerprint
 from foldcast.job import Job
-from foldcast.models import model_class
 from foldcast.models.base import Model
+from foldcast.neutralising import neutralised
+from foldcast.per_series import load_model
 from foldcast.recipes import recipe_for
 from foldcast.recipes.base import Arrays, FeatureSet
 from foldcast.rows import row_ids
@@ -131,7 +132,7 @@ class Forecaster:
         models = [
             (
                 share / len(target["folds"]),
-                model_class(member["kind"]).load(self.version.file(member["file"])),
+                load_model(member["kind"], self.version.file(member["file"])),
             )
             for member in fold["models"]
             if (share := target["weights"][member["model"]])
@@ -140,11 +141,11 @@ class Forecaster:
 
     def _blended(self, x: np.ndarray) -> list[np.ndarray]:
         encoder, blended = self.recipe.encoder, []
-        for folds in self._targets:
+        for folds, stored in zip(self._targets, self._stored, strict=True):
             total: Any = 0.0
             for fold in folds:
                 own = np.hstack([x, encoder.apply(fold.encoder, x)]) if encoder and fold.encoder else x
                 for share, model in fold.models:
                     total = total + share * model.predict(own, 1).astype(np.float64, copy=False)
-            blended.append(total)
+            blended.append(neutralised(total, x, stored["exposure"]) if stored["exposure"] else total)
         return blended

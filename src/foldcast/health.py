@@ -9,6 +9,7 @@ import pandas as pd
 
 from foldcast import drift
 from foldcast.bootstrap import Score
+from foldcast.dataset import screened_in_order
 from foldcast.evaluation import blocks_for
 from foldcast.features import reach
 from foldcast.files import read_json
@@ -16,7 +17,7 @@ from foldcast.forecaster import Forecaster
 from foldcast.ledger import read_ledger
 from foldcast.predicting import COLD, OK, SPARSE, STATUS, predict_rows
 from foldcast.recipes.base import Recipe
-from foldcast.rows import CLOCK, ID, WEIGHT, describe_rows, in_key_order, row_ids, take
+from foldcast.rows import CLOCK, ID, WEIGHT, describe_rows, row_ids, take
 from foldcast.snapshot import Snapshot
 from foldcast.store import Store
 from foldcast.summary import GroupScore, day_name
@@ -62,9 +63,7 @@ class Monitored:
 
 def check_health(forecaster: Forecaster, snapshot: Snapshot) -> Health:
     recipe, manifest = forecaster.recipe, forecaster.version.manifest
-    frame, good = snapshot.screened()
-    frame = in_key_order(recipe, frame.assign(_good=good))
-    good = frame.pop("_good").to_numpy()
+    frame, good = screened_in_order(recipe, snapshot)
     ledger = read_ledger(Store(recipe.job.name))
     rows, labels = _matured(recipe, frame, good, ledger)
 
@@ -90,7 +89,7 @@ def check_health(forecaster: Forecaster, snapshot: Snapshot) -> Health:
         by_day=by_day,
         decayed=decayed,
         text=text,
-        drift=_drift(forecaster, take(frame, np.flatnonzero(good))),
+        drift=_drift(forecaster, take(frame, good)),
     )
 
 
@@ -101,7 +100,7 @@ def _matured(
     if not len(ledger):
         return ledger, np.empty((0, len(recipe.targets)))
     labels = recipe.labels(frame).values
-    known = np.flatnonzero(good & ~np.isnan(labels).all(axis=1))
+    known = good[~np.isnan(labels[good]).all(axis=1)]
     counted = ledger[ledger[STATUS].isin(_COUNTED)]
     _, in_data, in_ledger = np.intersect1d(row_ids(recipe, frame)[known], counted[ID], return_indices=True)
     order = np.argsort(in_data)

@@ -236,6 +236,8 @@ class Job(Section):
     """The kind of forecast."""
     data: Names = []
     """A file, a folder, a glob or a URL, or a list of them."""
+    simulated: bool = False
+    """Label every report as made from simulated data."""
     exchange: Exchange | None = None
     """Download bars from an exchange, in place of data."""
     assets: str | None = None

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foldcast.errors import JobError
 from foldcast.reading import read_table
 from foldcast.reading.layout import BOOKKEEPING, UNREADABLE, Table
+from foldcast.reading.naming import plain
 from foldcast.recipes.base import Recipe
 from foldcast.rules import applicable
 from foldcast.store import Store
@@ -19,9 +21,20 @@ def read_job_rows(recipe: Recipe, since: int | None = None, labelled: bool = Tru
     """The job's own data, or with `since` at least the rows from that clock on."""
     job, store = recipe.job, Store(recipe.job.name)
     start = np.datetime64(since, "us") if since is not None and recipe.time_column else None
+    _check_columns(recipe)
     layout = recipe.layout if labelled else recipe.input_layout
     table = read_table(job.data or [str(store.downloads)], layout, job, cache=store.read_cache, since=start)
     return recipe.complete(table) if labelled else table
+
+
+def _check_columns(recipe: Recipe) -> None:
+    known = [column.name for column in recipe.layout.columns] + list(recipe.side_columns)
+    unknown = [name for name in recipe.job.columns if plain(name) not in map(plain, known)]
+    if unknown and not recipe.layout.others:
+        raise JobError(
+            f"{recipe.job.source}: columns has {unknown[0]!r}, which the recipe does not know. Put the recipe's "
+            f"name on the left and your file's on the right. The recipe's are {', '.join(known)}."
+        )
 
 
 def until_cut_off(recipe: Recipe, table: Table) -> Table:

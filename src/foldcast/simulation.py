@@ -14,7 +14,7 @@ def write_simulation(recipe: str, folder: Path, rows: int | None = None, seed: i
     settings = recipe_class(recipe).simulate(folder, rows, seed)
     job = folder / "job.yaml"
     if not job.exists():
-        lines = [f"# {NOTICE}", f"name: simulated-{recipe}", f"recipe: {recipe}"]
+        lines = [f"# {NOTICE}", f"name: simulated-{recipe}", f"recipe: {recipe}", "simulated: true"]
         lines += [f"{key}: {json.dumps(value)}" for key, value in settings.items()]
         job.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return job

@@ -145,6 +145,7 @@ def _target(
         "name": recipe.targets[target].name,
         "weights": result.weights,
         "factors": result.factors,
+        "exposure": result.exposure,
         "fallback": recipe.fit_fallback(recipe.targets[target], labels[known], dataset.rows()[known]),
         "folds": [folds[number] for number in sorted(folds)],
     }

@@ -36,6 +36,7 @@ class _Commands(click.Group):
         pipeline.predict,
         serve.serve,
         versions.status,
+        versions.monitor,
         versions.promote,
         versions.rollback,
         data.fetch,

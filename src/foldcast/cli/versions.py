@@ -1,4 +1,4 @@
-"""status, promote and rollback. They start no server and import nothing heavy."""
+"""status, monitor, promote and rollback."""
 
 import click
 
@@ -43,6 +43,34 @@ def status(job: str, as_json: bool) -> None:
     for entry in found.recent:
         click.echo(f"Last {entry['kind']}, {entry['time'][:16].replace('T', ' ')}: {entry['text']}")
     return click.echo(f"Reports: {found.reports}") if found.reports else None
+
+
+@click.command()
+@job_argument
+@json_option
+def monitor(job: str, as_json: bool) -> None:
+    """Score published forecasts whose labels are known, and look for drift."""
+    from foldcast import api
+
+    with reporting(as_json, ("score", "interval", "rows", "decayed", "drifted", "report")):
+        found = api.monitor(job)
+    health, live = found.health, found.health.live
+    if not as_json:
+        return click.echo(f"{health.text}\n{health.drift.text}\nReport: {found.report}")
+    return print_json(
+        {
+            "version": health.version,
+            "score": live and live.value,
+            "interval": live and [live.low, live.high],
+            "promised": health.promised,
+            "rows": health.scored,
+            "published": health.published,
+            "decayed": health.decayed,
+            "drifted": health.drift.drifted,
+            "retraining": found.retraining,
+            "report": found.report,
+        }
+    )
 
 
 @click.command()

@@ -88,6 +88,8 @@ class Recipe(ABC):
     """The model of the job's `options`."""
     uses: ClassVar[tuple[str, ...]] = ()
     """Which of the job's assets, labels, target, categorical and exchange the recipe reads."""
+    side_columns: ClassVar[tuple[str, ...]] = ()
+    """Columns of the job's other files, which its `columns` may also map."""
     series_title: ClassVar[str] = "series"
     min_rows: ClassVar[int] = 100
 
@@ -98,6 +100,8 @@ class Recipe(ABC):
         self.job = job
         self.options: Any = checked(self.Options, job.options, job.source, "options")
         self.state = dict(state or {})
+        if job.per_series and not self.series_column:
+            raise JobError(f"{job.source}: per_series needs a recipe with assets or products. Remove it.")
 
     # Reading and validating
 
@@ -269,6 +273,20 @@ class Recipe(ABC):
     def submission_keys(self) -> tuple[str, ...]:
         """The key columns of a competition's submission. Empty means the echo columns."""
         return ()
+
+    # Comparing
+
+    def sequences(self, frame: pd.DataFrame, at: np.ndarray) -> np.ndarray | None:
+        """For neural models: the recent past of the rows `at`, as float32 (rows, steps, channels) near unit scale."""
+        return None
+
+    def prices(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """The price at which each good row can be traded, where the forecast is of a return."""
+        return None
+
+    def variants(self) -> dict[str, dict[str, Any]]:
+        """Overrides of the job that are worth comparing, by name."""
+        return {}
 
     # Getting started
 

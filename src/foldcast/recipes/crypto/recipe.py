@@ -25,6 +25,8 @@ MAX_ASSETS = 2_000
 MAX_GRID_CELLS = 200_000_000
 _TRAINING_ROWS = 1_000_000
 _CLIP = 3.0
+_SEQUENCE_BARS = 32
+_CHANNELS = ("residual_1", "market_1", "volume_1", "close_position_1")
 
 
 class Options(Section):
@@ -37,6 +39,7 @@ class Options(Section):
 class Crypto(Recipe):
     Options = Options
     uses = ("assets", "exchange")
+    side_columns = ("Weight", "Asset_Name")
     series_title = "asset"
     min_rows = 500
     layout = layouts.BARS
@@ -169,6 +172,25 @@ class Crypto(Recipe):
 
     def from_model(self, forecast: np.ndarray, scale: np.ndarray) -> np.ndarray:
         return forecast * (scale * self.horizon**0.5)[:, None]
+
+    def sequences(self, frame: pd.DataFrame, at: np.ndarray) -> np.ndarray:
+        features = self.features(frame, np.arange(len(frame)))
+        channels = np.nan_to_num(features.values[:, [features.names.index(name) for name in _CHANNELS]])
+        previous = (
+            pd.Series(np.arange(len(frame))).groupby(frame[ASSET].cat.codes.to_numpy()).shift(fill_value=-1)
+        )
+        # Position -1 is an empty bar that comes before itself.
+        before, channels = np.append(previous, -1), np.vstack([channels.clip(-5, 5), 0 * channels[:1]])
+        rows = [at]
+        for _ in range(_SEQUENCE_BARS - 1):
+            rows.append(before[rows[-1]])
+        return channels[np.column_stack(rows[::-1])]
+
+    def prices(self, frame: pd.DataFrame) -> np.ndarray:
+        return frame["Close"].to_numpy()
+
+    def variants(self) -> dict[str, dict[str, Any]]:
+        return {"per asset": {"per_series": True}, "half neutralised": {"neutralise": 0.5}}
 
     @classmethod
     def simulate(cls, folder: Path, rows: int | None = None, seed: int = 0) -> dict[str, Any]:
