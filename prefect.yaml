@@ -14,7 +14,7 @@ pull: []
 
 definitions:
   job: &job
-    name: crypto
+    name: example-crypto  # as in the job file
     parameters:
       job: "{{ here.stdout }}/examples/crypto/job.yaml"
     work_pool:
@@ -43,3 +43,15 @@ deployments:
     schedules:
       - cron: "*/15 * * * *"
         timezone: UTC
+
+  - <<: *job
+    entrypoint: foldcast.flows.monitor.monitor
+    schedules:
+      - cron: "50 * * * *"
+        timezone: UTC
+
+  - <<: *job
+    entrypoint: foldcast.flows.promote.promote
+
+  - <<: *job
+    entrypoint: foldcast.flows.rollback.rollback

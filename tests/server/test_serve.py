@@ -175,7 +175,7 @@ def test_a_process_worker_runs_prefect_yaml_and_skips_a_backlog(
 ):
     _, api = serve(small_job("host"))
     project = tmp_path / "project"
-    shutil.copytree(small_job("crypto").parent, project / "examples" / "crypto")
+    shutil.copytree(small_job("example-crypto").parent, project / "examples" / "crypto")
     (project / "prefect.yaml").write_text((Path(__file__).parents[2] / "prefect.yaml").read_text())
     env = {
         "PREFECT_API_URL": f"{api.origin}/api",
@@ -187,17 +187,17 @@ def test_a_process_worker_runs_prefect_yaml_and_skips_a_backlog(
     assert launch("prefect", *worker, "--run-once", env=env).wait() == 0
     assert launch("prefect", "--no-prompt", "deploy", "--all", env=env, cwd=project).wait() == 0
 
-    for flow in ("validate", "retrain", "predict"):
-        deployment = api.deployment(f"{flow}/crypto")
+    for flow in ("validate", "retrain", "predict", "monitor"):
+        deployment = api.deployment(f"{flow}/example-crypto")
         assert deployment["schedules"][0]["schedule"]["cron"]
         assert deployment["global_concurrency_limit"]["limit"] == 1
         times = soon([12, 13]) if flow == "validate" else []
         api.call(f"/deployments/{deployment['id']}", {"schedules": times}, "PATCH")
     last = datetime.now(UTC) + timedelta(seconds=13)
-    retrain = api.start("retrain/crypto")
+    retrain = api.start("retrain/example-crypto")
     eventually(lambda: datetime.now(UTC) > last)
     launch("prefect", *worker, env=env)
 
     assert eventually(lambda: api.ended(retrain))["name"] == "Completed"
-    backlog = [run["id"] for run in api.runs("validate/crypto")[:2]]
+    backlog = [run["id"] for run in api.runs("validate/example-crypto")[:2]]
     assert [eventually(lambda run=run: api.ended(run))["name"] for run in backlog] == ["Skipped", "Completed"]

@@ -22,6 +22,9 @@ FLOWS: dict[str, str | None] = {
     "validate": "validation",
     "retrain": "retrain",
     "predict": "predict",
+    "monitor": "monitor",
+    "promote": None,
+    "rollback": None,
 }
 
 
