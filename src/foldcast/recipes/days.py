@@ -1,0 +1,51 @@
+"""A `date` column of whole numbers: a count of days, or calendar dates written as 20240630."""
+
+from datetime import date, datetime
+
+import numpy as np
+import pandas as pd
+
+from foldcast.errors import JobError
+from foldcast.job import Job
+from foldcast.reading.layout import Column
+from foldcast.recipes.base import Arrays
+from foldcast.rules import Present, Rule, Within
+
+DATE = "date"
+DATE_COLUMN = Column(DATE, synonyms=("day", "date_id"), echo=True)
+_CALENDAR, _LAST = 19_000_101, 22_001_231
+_FIRST_MONTH = np.datetime64("1900-01")
+
+DATE_RULES: list[Rule] = [
+    Present(f"{DATE} has a value", DATE),
+    Within(f"{DATE} is a day's number, or a date such as 20240630", DATE, low=0, high=_LAST),
+    Within(f"{DATE} is a whole number", "date_fraction", high=0, blames=(DATE,)),
+]
+
+
+def date_measures(frame: pd.DataFrame) -> Arrays:
+    return {"date_fraction": np.abs(np.modf(frame[DATE].to_numpy())[0])}
+
+
+def day_numbers(dates: np.ndarray) -> np.ndarray:
+    """Consecutive days get consecutive numbers, also across the end of a month. A bad date gets 0."""
+    days = np.where((dates >= 0) & (dates <= _LAST), dates, 0).astype(np.int64)
+    if (written := days[days >= _CALENDAR]).size:
+        month = _FIRST_MONTH + (written // 10_000 - 1900) * 12 + written // 100 % 100 - 1
+        elapsed = (month.astype("datetime64[D]") - _FIRST_MONTH).astype(np.int64)
+        days[days >= _CALENDAR] = _CALENDAR + elapsed + written % 100 - 1
+    return days
+
+
+def describe_day(day: int) -> str:
+    return f"day {day}" if day < _CALENDAR else str(_FIRST_MONTH + np.timedelta64(day - _CALENDAR, "D"))
+
+
+def last_day(job: Job, until: int | date | datetime) -> int:
+    """The number of the day that `train_until` names."""
+    if not isinstance(until, int) or not 0 <= until <= _LAST:
+        raise JobError(
+            f"{job.source}: train_until needs a whole number, as the {DATE} column writes it, such as 120 or "
+            "20240630. Change or remove it."
+        )
+    return int(day_numbers(np.array([until]))[0])

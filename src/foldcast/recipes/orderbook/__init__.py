@@ -1,0 +1,1 @@
+"""The direction of the mid-price at several horizons, from snapshots of an order book."""

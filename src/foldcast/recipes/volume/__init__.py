@@ -1,0 +1,1 @@
+"""The rest of the day's traded volume, from the morning's."""
