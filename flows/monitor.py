@@ -1,5 +1,7 @@
 from typing import Any
 
+from prefect.states import Completed
+
 from foldcast.flows.retrain import retrain
 from foldcast.health import Monitored
 from foldcast.jobfile import load_job
@@ -28,4 +30,4 @@ def monitor(job: str) -> Any:
     retraining = wants_retrain(spec, health)
     if retraining and not queue_retrain(spec):
         retrain(job)
-    return Monitored(health, report, retraining)
+    return Completed(message=f"{health.text} {health.drift.text}", data=Monitored(health, report, retraining))

@@ -22,6 +22,6 @@ def predict(job: str) -> Any:
         if spec.exchange:
             download(spec)
         published = score_new_rows(spec)
-    return (
-        published if published.rows else Completed(name="Unchanged", message="No new rows.", data=published)
+    return Completed(
+        name="Completed" if published.rows else "Unchanged", message=str(published), data=published
     )

@@ -7,7 +7,7 @@ from foldcast.fitting import plan_fit
 from foldcast.job import Booster
 from foldcast.jobfile import load_job, override
 from foldcast.tasks.data import read_fresh, validated
-from foldcast.tasks.fits import build_features, make_folds, run_fits
+from foldcast.tasks.fits import build_features, check_hardware, make_folds, run_fits
 from foldcast.tasks.step import job_flow, job_run, say, turn, unless_superseded
 from foldcast.tasks.versions import blend_and_store, consider, prune, publish, unchanged
 
@@ -18,7 +18,7 @@ def retrain(
     job: str,
     models: list[Booster] = [],  # noqa: B006
     folds: Annotated[int, Field(ge=0, le=50)] = 0,
-    cut_off: str = "",
+    cut_off: Annotated[str, Field(json_schema_extra={"format": "date"})] = "",
     learning_rate: Annotated[float, Field(ge=0, le=2)] = 0,
     force: bool = False,
 ) -> Any:
@@ -28,7 +28,7 @@ def retrain(
         job: The path of the job file.
         models: The boosters to train. Choose none to keep the job's.
         folds: The number of folds. 0 keeps the job's.
-        cut_off: Use nothing after this date, such as 2024-06-30. Leave it empty to keep the job's.
+        cut_off: Use nothing after this day. Empty keeps the job's. For a day number, use the JSON tab.
         learning_rate: The step size for all boosters. 0 keeps the job's.
         force: Train even if the data and settings are unchanged.
     """
@@ -41,6 +41,7 @@ def retrain(
     spec = override(load_job(job), {key: value for key, value in chosen.items() if value})
 
     with turn(spec, "retrain"), job_run(spec, "retrain") as work:
+        check_hardware(spec)
         data = read_fresh(spec, work)
         same = None if force else unchanged(spec, data)
         # A feed that has stopped is unchanged too, and only validation can say that it has grown too old.
@@ -57,4 +58,4 @@ def retrain(
         decision = consider(spec, version)
         outcome = publish(spec, version, summary, decision, verdict, work)
         prune(spec, fits)
-    return outcome
+    return Completed(message=outcome.headline, data=outcome)

@@ -1,6 +1,8 @@
 from pathlib import Path
 from typing import Any
 
+from prefect.states import Completed
+
 from foldcast.jobfile import load_job, with_data
 from foldcast.store import Store
 from foldcast.tasks.data import read_fresh, validated
@@ -21,4 +23,4 @@ def validate(job: str, data: str = "") -> Any:
     with job_run(spec, "validate") as work:
         _, verdict = validated(spec, read_fresh(spec, work), work, own_data=not data)
         Store(spec.name).record("validate", "passed", verdict.reason, report=Path(str(verdict.report)).name)
-    return verdict
+    return Completed(message=verdict.reason, data=verdict)

@@ -1,6 +1,7 @@
 """Reading and validating."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,10 @@ def _may_pass(task: Any, run: Any, state: Any) -> bool:
     return isinstance(state.data, PassingError)
 
 
-retried_step = step(retries=3, retry_delay_seconds=[1, 5, 20], retry_condition_fn=_may_pass)
+retried_step = partial(step, retries=3, retry_delay_seconds=[1, 5, 20], retry_condition_fn=_may_pass)
 
 
-@retried_step
+@retried_step(task_run_name="download")
 def download(job: Job) -> None:
     """Fetch the exchange's new bars into the job's store."""
     from foldcast.exchange import fetch
@@ -32,7 +33,7 @@ def download(job: Job) -> None:
     say(str(fetch(job, Store(job.name).downloads)))
 
 
-@retried_step
+@retried_step(task_run_name="read")
 def read(job: Job, work: Path) -> Snapshot | Verdict:
     """A snapshot of the job's data; or a refusal, if its files are not what the recipe needs."""
     recipe = recipe_for(job)
@@ -47,7 +48,7 @@ def read(job: Job, work: Path) -> Snapshot | Verdict:
     return Snapshot.of(table, work)
 
 
-@step(name="validate")
+@step(name="validate", task_run_name="validate")
 def check(job: Job, data: Snapshot | Verdict, work: Path, own_data: bool) -> Verdict:
     from foldcast.expectations.gate import run_gate
 

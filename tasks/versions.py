@@ -67,7 +67,7 @@ def publish(
     show_predictions(job, version.name, pd.read_parquet(version.file("forecast.parquet")))
     if not decision.promoted:
         notify(job, "challenger-held-back", f"{version.name}: {decision.reason}", report)
-    say(f"{version.name}: {summary.title} {summary.scores['blend']}. {decision.reason}")
+    say(outcome.headline)
     return outcome
 
 

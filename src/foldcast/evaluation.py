@@ -1,6 +1,6 @@
 """Blends the fits' out-of-fold forecasts, and scores every model, the blend and the naive baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,8 +57,13 @@ class Scores:
     blocks: Blocks = field(repr=False)
 
 
-def out_of_fold(plan: Plan, target: int, fits: Sequence[Fitted], method: str | None = None) -> OutOfFold:
-    """Assemble and blend one target's forecasts. `fits` may hold other targets' too."""
+def out_of_fold(
+    plan: Plan, target: int, fits: Sequence[Fitted], method: str | None = None, only: Collection[str] = ()
+) -> OutOfFold:
+    """Assemble and blend one target's forecasts. `fits` may hold other targets' too.
+
+    `method` overrides the job's blend. With `only`, just those models, BLEND or NAIVE are finished.
+    """
     dataset, recipe, rows = plan.dataset, plan.dataset.recipe, plan.dataset.rows()
     spec, metric = recipe.targets[target], recipe.metric
     fits = [fitted for fitted in fits if fitted.fit.fold.target == target and fitted.fit.fold.number != FINAL]
@@ -109,6 +114,8 @@ def out_of_fold(plan: Plan, target: int, fits: Sequence[Fitted], method: str | N
     forecasts: dict[str, np.ndarray] = {}
     served = np.ones(spec.width)
     for name in (*models, BLEND, NAIVE):
+        if only and name not in only:
+            continue
         forecast = raw[name] if spec.classes else recipe.from_model(raw[name], rows[SCALE].to_numpy()[own])
         forecasts[name] = fallback[scored]
         if name == NAIVE and metric.chance is not None:

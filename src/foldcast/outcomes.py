@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from foldcast.bootstrap import Score
 from foldcast.evaluation import BLEND
 from foldcast.promotion import Decision
 from foldcast.summary import Summary
@@ -27,6 +28,10 @@ class Retrained:
     validation_report: Path | None
     unchanged: bool = False
     """Whether nothing was trained, because the data and settings are those of this version."""
+
+    @property
+    def headline(self) -> str:
+        return f"{self.version}: {self.metric} {Score(self.score, *self.interval)}. {self.decision}"
 
     @classmethod
     def of(

@@ -28,6 +28,13 @@ class Published:
     latest: Path | None
     dated: Path | None = None
 
+    def __str__(self) -> str:
+        return (
+            f"Published {self.rows:,} rows by {self.version} to {self.latest}"
+            if self.rows
+            else "No new rows."
+        )
+
 
 def publish_new_rows(job: Job) -> Published:
     store = Store(job.name)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldcast.dataset import CONTENT, END, PHASE, SPARSE, Dataset
+from foldcast.dataset import CONTENT, END, PHASE, SCALE, SPARSE, Dataset
 from foldcast.errors import DataError, JobError
 from foldcast.fingerprint import fingerprint
 from foldcast.folds import PurgedKFold, Split, WalkForward, random_splits, steady_period
@@ -106,7 +106,7 @@ def prepare_fold(plan: Plan, target: int, number: int) -> Fold:
             f"{dataset.job.source}: fold {number} has no row labelled with {recipe.targets[target].name} to "
             "train on. Check that labels cover the whole of the data."
         )
-    weight = rows[WEIGHT].to_numpy()[train]
+    weight = rows[WEIGHT].to_numpy()[train] * recipe.emphasis(rows[SCALE].to_numpy()[train])
     y = labels[train] - (np.average(labels[train], weights=weight) if recipe.centred else 0)
     content = rows[CONTENT].to_numpy()
     trained = {

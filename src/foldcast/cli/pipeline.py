@@ -119,11 +119,7 @@ def predict(
 
                 write_table(pd.read_parquet(published.latest)[: published.rows], out)
             result = vars(published) | {"out": out}
-            text = (
-                f"Published {published.rows:,} rows to {published.latest}"
-                if published.rows
-                else "No new rows."
-            )
+            text = str(published)
     print_json(result) if as_json else click.echo(text.rstrip("\n"))
 
 

@@ -217,6 +217,10 @@ class Recipe(ABC):
         """Each row's weight in training and in the score."""
         return np.ones(len(frame))
 
+    def emphasis(self, scale: np.ndarray) -> np.ndarray | float:
+        """A further factor on the weights of one fold's training rows, from their scale."""
+        return 1.0
+
     def stride(self, rows: int) -> int:
         """Train on every n-th time step, where neighbouring labels overlap. Use a power of two."""
         return 1
