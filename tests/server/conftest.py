@@ -136,8 +136,8 @@ def launch(user_env, tmp_path):
 def serve(launch, own_home):
     """Start `foldcast serve`, and return its process and its API."""
 
-    def start(*jobs, env=None):
-        process = launch("foldcast", "serve", *jobs, "--port", 0, env=env, stdout=subprocess.PIPE)
+    def start(*jobs, env=None, port=0):
+        process = launch("foldcast", "serve", *jobs, "--port", port, env=env, stdout=subprocess.PIPE)
         welcome = "".join(takewhile(lambda line: not line.startswith("Serving"), process.stdout))
         [origin] = re.findall(r"Reports +(\S+)/reports/", welcome)
         home = Path((env or {}).get("FOLDCAST_HOME", own_home))

@@ -14,7 +14,7 @@ import pytest
 from foldcast.server.tracking import import_prefect, tracking
 
 COMMAND = """
-import sys, time
+import sys
 from foldcast.errors import DataError, FoldcastError
 from foldcast.server.tracking import tracking
 
@@ -31,7 +31,8 @@ with tracking():
             raise DataError("bars.csv: no rows.")
         if sys.argv[1] == "hang":
             print("hanging", flush=True)
-            time.sleep(600)
+            sys.stdin.readline()
+            sys.argv[1] = "finish"
 
     @flow
     def work():
@@ -51,7 +52,7 @@ def command(user_env, tmp_path):
     started = []
 
     def start(mode="finish"):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | {"text": True}
         started.append(
             psutil.Popen([sys.executable, "-c", COMMAND, mode], env=user_env, cwd=tmp_path, **pipes)
         )
@@ -186,3 +187,28 @@ def test_kills_while_the_database_is_created_do_no_harm(command, recorded, event
 
     assert command().communicate() == ("", "100% on its way\n")
     assert recorded("PRAGMA integrity_check") == [("ok",)]
+
+
+@pytest.mark.slow
+def test_a_command_outlives_the_start_and_the_stop_of_serve(command, serve, small_job, recorded, eventually):
+    job = small_job()
+    before = command("hang")
+    assert before.stdout.readline() == "hanging\n"
+    first, api = serve(job)
+    during = command("hang")
+    assert during.stdout.readline() == "hanging\n"
+    assert not during.children()
+
+    first.terminate()
+    first.wait()
+    eventually(during.children)
+    second, _ = serve(job, port=httpx.URL(api.origin).port)
+    assert not during.children()
+    second.terminate()
+    second.wait()
+
+    for process in (before, during):
+        process.communicate("go on\n")
+        assert process.returncode == 0
+    assert recorded("SELECT state_name FROM flow_run") == [("Completed",)] * 2
+    assert recorded("SELECT state_name, count(*) FROM task_run GROUP BY 1") == [("Completed", 50)]

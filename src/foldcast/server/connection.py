@@ -30,6 +30,13 @@ def local_api(port: int) -> Api:
     return Api(f"{state.origin(port)}/api", state.password())
 
 
+def offered_api() -> Api | None:
+    """The running `foldcast serve`, unless it has a password that this process lacks."""
+    url = state.offered_api()
+    api = Api(url, state.password()) if url else None
+    return None if api is None or fault(api) else api
+
+
 def configured_api() -> Api | None:
     """The server in the user's own Prefect settings. An empty PREFECT_API_URL overrides a profile's."""
     settings = get_current_settings().api

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from foldcast.errors import FoldcastError, JobError
 from foldcast.job import Job
-from foldcast.server import links, process, state
+from foldcast.server import links, process, stand_in, state
 from foldcast.server.tracking import import_prefect
 
 if TYPE_CHECKING:
@@ -29,7 +29,9 @@ def serve(jobs: Sequence[Job], port: int, say: Say) -> None:
     """Run the jobs' deployments and show their reports until SIGINT or SIGTERM. Call on the main thread."""
     _refuse_namesakes(jobs)
     with _until_signalled(), state.sole_serve(), ExitStack() as stack:
-        _refuse_taken(port)
+        port = port or _free_port(0)
+        stack.enter_context(stand_in.reserved(port))
+        _free_port(port)
         first = import_prefect()
         from foldcast.server import claims, connection, deployments, runner
 
@@ -41,7 +43,7 @@ def serve(jobs: Sequence[Job], port: int, say: Say) -> None:
         server = stack.enter_context(process.started("reports" if external else "full", port, fork=first))
         for flow in deployments.FLOWS:
             deployments.load_flow(deployments.entrypoint(flow))
-        port = server.port()
+        server.port()
         client = stack.enter_context(connection.connected(external or connection.local_api(port)))
         served = deployments.register(client, jobs)
         if not external:
@@ -68,7 +70,8 @@ def _poll(runner: "Runner", server: process.Server, say: Say) -> None:
             reachable = True
         except httpx.HTTPError as error:
             if reachable:
-                say(f"The Prefect server does not answer ({str(error).partition(chr(10))[0]}). Still trying.")
+                cause = str(error).partition("\n")[0]
+                say(f"The Prefect server does not answer ({cause}). Still trying.")
             reachable = False
         time.sleep(POLL_SECONDS)
     raise FoldcastError(f"The server has stopped. {server.log} may say why. Start foldcast serve again.")
@@ -109,12 +112,16 @@ def _refuse_namesakes(jobs: Sequence[Job]) -> None:
             raise JobError(f"{job.source}: {other.source} is also named {job.name!r}. Rename one of them.")
 
 
-def _refuse_taken(port: int) -> None:
-    try:
-        socket.create_server((state.HOST, port)).close()
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise FoldcastError(f"Cannot listen on port {port} ({cause}). Choose another with --port.") from None
+def _free_port(port: int) -> int:
+    """Check that the port can be had, giving the server of a killed serve time to end. For 0, find one."""
+    for _ in range(8):
+        try:
+            with socket.create_server((state.HOST, port)) as probe:
+                return probe.getsockname()[1]
+        except OSError as error:
+            cause = os.strerror(error.errno or 0)
+            time.sleep(0.4)
+    raise FoldcastError(f"Cannot listen on port {port} ({cause}). Choose another with --port.")
 
 
 def _own_urls(port: int) -> tuple[str, str]:

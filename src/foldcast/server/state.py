@@ -86,10 +86,15 @@ def offering_api() -> Iterator[None]:
 
 def offered_api() -> str | None:
     """The API of the running `foldcast serve`, if there is one."""
-    # Commands ask in turn, or one would take another's question for a server.
+    return f"{origin(last_port())}/api" if held("api.lock") else None
+
+
+def held(name: str) -> bool:
+    """Whether some process holds the lock of this name."""
+    # Commands ask in turn, or one would take another's question for a holder.
     with lock(folder() / "ask.lock"):
         try:
-            with lock(folder() / "api.lock").acquire(blocking=False):
-                return None
+            with lock(folder() / name).acquire(blocking=False):
+                return False
         except Timeout:
-            return f"{origin(last_port())}/api"
+            return True

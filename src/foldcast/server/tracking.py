@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from foldcast.environment import home
-from foldcast.server import process, state
+from foldcast.server import process, stand_in, state
 
 _TRACKED: ContextVar[Path | None] = ContextVar("tracked", default=None)
 
@@ -52,10 +52,10 @@ def _connect(stack: ExitStack, meanwhile: Callable[[], object] | None) -> None:
     api = connection.configured_api() if _TRACKED.get() is None else None
     if api:
         connection.require(api)
-    elif state.offered_api():
-        # If it has a password that this shell lacks, an embedded server writes to the same database.
-        offered = connection.local_api(state.last_port())
-        api = None if connection.fault(offered) else offered
+    else:
+        api = connection.offered_api()
+    if api and not api.external:
+        stack.enter_context(stand_in.standing_by(state.last_port()))
     server = None if api else stack.enter_context(process.started("embedded", fork=first))
     if meanwhile:
         meanwhile()
