@@ -220,6 +220,13 @@ def test_the_command_fills_the_jobs_store(venue, tmp_path, monkeypatch):
     assert len(closes(venue, Store("live").downloads)) == 2500
 
 
+def test_a_run_downloads_what_is_new_before_it_reads(venue, cli, write_job, tmp_path):
+    job = write_job(tmp_path, recipe="crypto", exchange=venue.job().exchange.model_dump(mode="json"))
+    for now, rows in ((2500.5, 2500), (2510.5, 2510)):
+        venue.now = now
+        assert json.loads(cli("validate", job, "--json").stdout)["rows"] == rows
+
+
 @pytest.mark.parametrize(
     ("settings", "error", "message"),
     [

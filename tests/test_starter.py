@@ -63,6 +63,12 @@ def test_a_competitions_folder_gives_its_training_files_and_weights(tmp_path):
     assert job.assets == str(tmp_path / "contest" / "asset_details.csv")
 
 
+def test_a_side_file_among_the_bars_is_not_taken_for_the_data(tmp_path):
+    folder = written(tmp_path / "d", {"asset_details.csv": "Asset_ID,Weight\nBTC,2\n", "coins.csv": BARS})
+    started = init([folder], tmp_path / "job.yaml")
+    assert (started.job.recipe, started.fault) == ("crypto", None)
+
+
 def test_odd_characters_in_a_path_survive_the_job_file(tmp_path):
     folder = written(tmp_path / "a: #b [c]", {"a.csv": BARS})
     assert init([folder], tmp_path / "job.yaml").job.data == [folder]

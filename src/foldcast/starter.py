@@ -16,6 +16,7 @@ from foldcast.job import Job
 from foldcast.jobfile import checked, load_job
 from foldcast.reading import BOOKKEEPING, UNREADABLE, Layout, peek, read_table
 from foldcast.reading.formats import is_data, stem
+from foldcast.reading.sources import find
 from foldcast.recipes import RECIPES, recipe_class, recipe_for
 
 _PATH_KEYS = ("data", "assets", "labels")
@@ -47,7 +48,9 @@ def init(
     """Write a job file for `data` at `out`, which must not exist, and read the data as that job will."""
     out = out.expanduser().absolute()
     if out.exists():
-        raise _exists(out)
+        raise JobError(
+            f"{out}: already exists, and was left as it is. Remove it, or name another with --out."
+        )
     sources = [source if "://" in source else str(Path(source).expanduser().resolve()) for source in data]
     settings: dict[str, Any] = {"name": name or _name(sources[0]), "recipe": recipe or next(iter(RECIPES))}
     settings |= {"data": sources} | ({"reading": dict(reading)} if reading else {})
@@ -84,7 +87,7 @@ def _training_files(sources: list[str], job: Job) -> list[str]:
     if len(sources) > 1 or not folder.is_dir():
         return sources
     entries = [entry for entry in folder.iterdir() if is_data(entry.name) or entry.is_dir()]
-    training = [entry for entry in entries if re.search(r"(?i)(?<![a-z])train", entry.name)]
+    training = [entry for entry in entries if re.search(r"(?<![A-Za-z])[Tt]rain", entry.name)]
     if len(training) in (0, len(entries)) and len({_columns(str(entry), job) for entry in training[:10]}) < 2:
         return sources
     training.sort(key=lambda entry: (-entry.stat().st_size, entry.name))
@@ -101,7 +104,7 @@ def _guess(source: str, job: Job, recipe: str | None, target: str | None) -> tup
     suited = [name for name in RECIPES if not target or "target" in recipe_class(name).uses]
     sample = pd.DataFrame()
     for name in [recipe] if recipe else suited:
-        sample = peek(source, _layout(name, job), job)
+        sample = peek(_largest(source, job), _layout(name, job), job)
         suggested = recipe_class(name).suggest(sample, Path(source))
         if suggested is not None or recipe:
             return name, suggested or {}
@@ -109,6 +112,13 @@ def _guess(source: str, job: Job, recipe: str | None, target: str | None) -> tup
         f"{source}: no recipe recognises the columns {', '.join(map(repr, sample.columns[:20]))}. "
         f"Choose one with --recipe ({', '.join(RECIPES)})."
     )
+
+
+def _largest(source: str, job: Job) -> str:
+    """A folder's first file may be a small side file, such as asset weights."""
+    if "://" in source:
+        return source
+    return max((file.path for file in find([source], job)), key=lambda path: Path(path).stat().st_size)
 
 
 def _layout(recipe: str, job: Job) -> Layout:
@@ -153,10 +163,6 @@ def _write(out: Path, text: str) -> None:
         raise JobError(
             f"{out}: cannot be written ({error.strerror}). Choose another place with --out."
         ) from None
-
-
-def _exists(out: Path) -> JobError:
-    return JobError(f"{out}: already exists, and was left as it is. Remove it, or name another with --out.")
 
 
 def _described(job: Job) -> list[str]:
