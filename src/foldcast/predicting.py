@@ -11,7 +11,7 @@ from foldcast.features import reach
 from foldcast.forecaster import Forecaster
 from foldcast.reading import read_rows
 from foldcast.recipes.base import FeatureSet, Recipe
-from foldcast.rows import bad_rows, key_order, naming_columns, read_job_rows, row_ids, take, without_labels
+from foldcast.rows import bad_rows, key_order, naming, read_job_rows, row_ids, take, without_labels
 from foldcast.snapshot import Snapshot
 
 STATUS = "status"
@@ -90,7 +90,7 @@ def forecast_newest(forecaster: Forecaster, snapshot: Snapshot) -> pd.DataFrame:
         good &= clock >= first_new_clock(forecaster, clock[good]) - reach(recipe)
     frame = take(frame, np.flatnonzero(good))
     rows = take(frame, newest_rows(forecaster, frame))
-    return predict_rows(forecaster, rows, frame).frame(forecaster, rows[naming_columns(recipe)])
+    return predict_rows(forecaster, rows, frame).frame(forecaster, naming(recipe, rows))
 
 
 def first_new_clock(forecaster: Forecaster, clock: np.ndarray) -> int:

@@ -12,7 +12,7 @@ from foldcast.forecaster import Forecaster
 from foldcast.job import Job
 from foldcast.predicting import first_new_clock, newest_rows, predict_rows, sound_rows
 from foldcast.recipes.base import DAY
-from foldcast.rows import CLOCK, ID, key_order, naming_columns, read_job_rows, row_ids, take
+from foldcast.rows import CLOCK, ID, key_order, naming, read_job_rows, row_ids, take
 from foldcast.store import Store, now
 from foldcast.writing import write_table
 
@@ -88,7 +88,7 @@ def _score_new_rows(forecaster: Forecaster, store: Store, last: ledger.Part | No
     rows = take(rows, key_order(recipe, rows))
     context = frame if clock is None else frame[clock >= clock[new].min() - reach(recipe)]
     prediction = predict_rows(forecaster, rows, sound_rows(recipe, context.reset_index(drop=True)))
-    scored = prediction.frame(forecaster, rows[naming_columns(recipe)])
+    scored = prediction.frame(forecaster, naming(recipe, rows))
     for name in scored.select_dtypes("category"):
         scored[name] = scored[name].astype("str")
     scored[ledger.VERSION] = forecaster.version.name

@@ -8,13 +8,14 @@ import pandas as pd
 
 from foldcast.errors import JobError
 from foldcast.reading import read_table
-from foldcast.reading.layout import BOOKKEEPING, UNREADABLE, Table
+from foldcast.reading.layout import BOOKKEEPING, FILE, ROW, UNREADABLE, Table
 from foldcast.reading.naming import plain
 from foldcast.recipes.base import Recipe
 from foldcast.rules import applicable
 from foldcast.store import Store
 
 ID, CLOCK, WEIGHT = "_id", "_clock", "_weight"
+PLACE = ["in_file", "at_row"]
 
 
 def read_job_rows(recipe: Recipe, since: int | None = None, labelled: bool = True) -> Table:
@@ -85,8 +86,22 @@ def take(frame: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
 
 
 def naming_columns(recipe: Recipe) -> list[str]:
-    names = (*recipe.layout.key, recipe.time_column, recipe.series_column, recipe.group_column)
+    names = (
+        recipe.id_column,
+        *recipe.layout.key,
+        recipe.time_column,
+        recipe.series_column,
+        recipe.group_column,
+    )
     return list(dict.fromkeys(name for name in names if name))
+
+
+def naming(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
+    """The columns that tell a reader which row is which; without a key or an ID, its file and row number."""
+    named = frame[[name for name in naming_columns(recipe) if name in frame]]
+    if recipe.layout.key or recipe.id_column in frame or FILE not in frame:
+        return named
+    return pd.concat([frame[[FILE, ROW]].set_axis(PLACE, axis="columns"), named], axis="columns")
 
 
 def describe_rows(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
@@ -94,7 +109,7 @@ def describe_rows(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
     added: dict[str, Any] = {ID: row_ids(recipe, frame), WEIGHT: recipe.weights(frame)}
     if (clock := recipe.clock(frame)) is not None:
         added[CLOCK] = clock
-    return frame[naming_columns(recipe)].assign(**added).reset_index(drop=True)
+    return naming(recipe, frame).assign(**added).reset_index(drop=True)
 
 
 def places(recipe: Recipe, rows: pd.DataFrame) -> np.ndarray:

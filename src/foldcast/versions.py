@@ -19,7 +19,7 @@ from foldcast.fitting import Fitted
 from foldcast.forecaster import Forecaster
 from foldcast.job import Job
 from foldcast.predicting import forecast_newest
-from foldcast.rows import CLOCK, ID, WEIGHT, naming_columns
+from foldcast.rows import CLOCK, ID, PLACE, WEIGHT, naming_columns
 from foldcast.snapshot import Snapshot
 from foldcast.splitting import Plan
 from foldcast.store import FORMAT, Store, Version, now
@@ -159,7 +159,7 @@ def _out_of_fold(dataset: Dataset, results: Sequence[OutOfFold]) -> pd.DataFrame
     for result in results:
         fold[result.rows] = result.fold
     position = (fold > 0).cumsum() - 1
-    kept = [name for name in (*naming_columns(recipe), ID, CLOCK, WEIGHT) if name in rows]
+    kept = [name for name in (*PLACE, *naming_columns(recipe), ID, CLOCK, WEIGHT) if name in rows]
     frame = rows.loc[fold > 0, kept].reset_index(drop=True)
     columns = {"_fold": fold[fold > 0]}
     for target, result in zip(recipe.targets, results, strict=True):

@@ -206,6 +206,8 @@ class Recipe(ABC):
 
     series_column: str | None = None
     """The text column that names a row's asset or product."""
+    id_column: str | None = None
+    """A column that names rows without being their key, so that rows to predict may lack it."""
     group_column: str | None = None
     """A column whose equal values must stay in one fold."""
 

@@ -7,10 +7,12 @@ No feature is a price level, which would let a tree memorise dates.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 
 import numpy as np
 
-from foldcast.recipes.base import DAY, FeatureSet
+from foldcast.recipes.base import FeatureSet
 
 LONG, SHORT = 960, 60
 FILL = 60
@@ -21,14 +23,13 @@ WARM = 60
 
 _QUIET = 1e-6
 """A floor under volatility, so that a pegged or frozen price divides by something."""
-_CHUNK_CELLS = 250_000
+_CHUNK_CELLS = 100_000
 
 
 @dataclass(frozen=True)
 class Bars:
     """Rows sorted by time, as parallel arrays."""
 
-    time: np.ndarray
     step: np.ndarray
     asset: np.ndarray
     open: np.ndarray
@@ -54,10 +55,8 @@ def bar_features(bars: Bars, at: np.ndarray, weights: np.ndarray) -> FeatureSet:
         times, time_of = np.unique(wanted[first:last] - origin, return_inverse=True)
         panel = _Panel(bars, rows, slot[rows] - origin, times, weights)
         cell = time_of * len(weights) + bars.asset[at[first:last]]
-        names, grids = map(list, zip(*_features(panel), strict=True))
-        block = np.empty((len(names), len(times), len(weights)), dtype=np.float32)
-        for column, grid in zip(block, grids, strict=True):
-            column[:] = grid
+        grids = {name: grid.astype(np.float32) for name, grid in chain(_moves(panel), _trading(panel))}
+        names, block = list(grids), np.stack(np.broadcast_arrays(*grids.values()))
         if not first:
             values = np.empty((len(at), len(names)), dtype=np.float32)
         values[first:last] = block.reshape(len(names), -1).T[cell]
@@ -73,14 +72,17 @@ class _Sum:
         self._running = np.zeros((len(series) + 1, series.shape[1]))
         np.cumsum(series, axis=0, out=self._running[1:])
         self._ends = times + 1
-        self._now = self._running[self._ends]
+        self._now = self._running.take(self._ends, axis=0)
 
     def __call__(self, window: int) -> np.ndarray:
-        return (self._now - self._running[np.maximum(self._ends - window, 0)]).astype(np.float32)
+        return self._now - self._running.take(self._ends - window, axis=0, mode="clip")
 
 
 class _Panel:
-    """A stretch of bars laid out as (times, assets), with the running sums that features are made of."""
+    """A stretch of bars laid out as (times, assets), with the running sums that features are made of.
+
+    An asset's `excess` return is its own less the market's, and its `residual` its own less β times that.
+    """
 
     def __init__(self, bars: Bars, rows: slice, slot: np.ndarray, times: np.ndarray, weights: np.ndarray):
         shape = (slot[-1] + 1, len(weights))
@@ -91,30 +93,33 @@ class _Panel:
             grid[cell] = values
             return grid.reshape(shape)
 
-        def summed(values: np.ndarray) -> _Sum:
-            return _Sum(spread(values), times)
+        def summed(grid: np.ndarray) -> _Sum:
+            return _Sum(grid, times)
 
         open_, high, low, close = bars.open[rows], bars.high[rows], bars.low[rows], bars.close[rows]
         present = spread(1.0)
         own, known = _returns(spread(np.log(close), np.nan), present)
-        share = known * weights
-        total = share.sum(axis=1, keepdims=True)
-        market = (own * share).sum(axis=1, keepdims=True) / np.where(total > 0, total, 1.0)
-        activity = np.log1p(bars.volume[rows] * close)
-        position = (2 * close - high - low) / np.where(high > low, high - low, 1.0)
+        total = known @ weights
+        market = (own @ weights / np.where(total > 0, total, 1.0))[:, None]
+        excess = own - market
+        path = excess.cumsum(axis=0)
+        turnover = spread(bars.volume[rows] * close)
 
-        self.weights = (present[times] * weights).astype(np.float32)
-        self.time = spread(bars.time[rows], np.nan)[times]
-        self.bars = _Sum(present, times)
-        self.own, self.market = _Sum(own, times), _Sum(market, times)
-        self._own_own, self._market_market = _Sum(own * own, times), _Sum(market * market, times)
-        self._own_market = _Sum(own * market, times)
-        self._own_path = _Sum(own.cumsum(axis=0), times), _Sum(market.cumsum(axis=0), times)
-        self.activity, self.position = summed(activity), summed(position)
-        self.range = summed((high - low) / close)
-        self.upper = summed((high - np.maximum(open_, close)) / close)
-        self.lower = summed((np.minimum(open_, close) - low) / close)
-        self.turnover, self.signed = summed(bars.volume[rows] * close), None
+        self._shares = present[times] * weights
+        self._shares /= np.maximum(self._shares.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        self.bars = cache(summed(present))
+        self.own, self.market = cache(summed(own)), summed(market)
+        self.own_own, self._market_market = cache(summed(own * own)), summed(market * market)
+        self._own_market = summed(own * market)
+        self.level, self.path = path[times], summed(path)
+        self.signed_squares = summed(excess * np.abs(excess))
+        self.turnover = summed(turnover)
+        self.signed_turnover = summed(turnover * excess / (np.abs(excess) + _QUIET))
+        self.activity = summed(np.log1p(turnover))
+        self.position = summed(spread((2 * close - high - low) / np.where(high > low, high - low, 1.0)))
+        self.range = summed(spread((high - low) / close))
+        self.upper = summed(spread((high - np.maximum(open_, close)) / close))
+        self.lower = summed(spread((np.minimum(open_, close) - low) / close))
 
         # A little pull towards 1 keeps β sane on a short or still history.
         prior = _QUIET**2 * LONG
@@ -124,22 +129,21 @@ class _Panel:
     def mean(self, sums: _Sum, window: int) -> np.ndarray:
         return sums(window) / np.maximum(self.bars(window), 1)
 
-    def residual(self, window: int) -> np.ndarray:
-        return self.own(window) - self.beta * self.market(window)
+    def squares(self, window: int, beta: np.ndarray | float) -> np.ndarray:
+        """The sum of squared returns less `beta` times the market's. The floor keeps rounding out of it."""
+        hedge = beta * (beta * self._market_market(window) - 2 * self._own_market(window))
+        return np.maximum(self.own_own(window) + hedge, 1e-3 * self.own_own(window))
 
     def volatility(self, window: int) -> np.ndarray:
         """Of one bar's residual return."""
-        hedge = self.beta * (self.beta * self._market_market(window) - 2 * self._own_market(window))
-        squares = np.maximum(self._own_own(window) + hedge, 1e-2 * self._own_own(window))
-        return np.sqrt(squares / np.maximum(self.bars(window), 1)) + _QUIET
+        return np.sqrt(self.squares(window, self.beta) / np.maximum(self.bars(window), 1)) + _QUIET
 
     def market_volatility(self, window: int) -> np.ndarray:
         return np.sqrt(self._market_market(window) / window) + _QUIET
 
-    def across(self, values: np.ndarray) -> np.ndarray:
-        """The market-weighted mean over the assets that have a bar now."""
-        total = self.weights.sum(axis=1, keepdims=True)
-        return (values * self.weights).sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)
+    def relative(self, values: np.ndarray) -> np.ndarray:
+        """Less the market-weighted mean over the assets that have a bar now."""
+        return values - np.einsum("ta,ta->t", values, self._shares)[:, None]
 
 
 def _returns(log_close: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -153,21 +157,50 @@ def _returns(log_close: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np
     return np.where(known, returns, 0.0), known
 
 
-def _features(panel: _Panel) -> Iterator[tuple[str, np.ndarray]]:
-    for window in (1, 2, 4, 8, 15, 30, 60, 120, 240, 480, 960):
-        yield f"residual_{window}", panel.residual(window) / (panel.scale * window**0.5)
-    market_scale = panel.market_volatility(240)
+def _moves(panel: _Panel) -> Iterator[tuple[str, np.ndarray]]:
+    """Returns, in units of their own usual size."""
+    unit = 1 / panel.scale
+    for window in (1, 15, 120, 480, 960):
+        yield (
+            f"residual_{window}",
+            (panel.own(window) - panel.beta * panel.market(window)) * unit / window**0.5,
+        )
+    for window in (4, 15, 60):
+        yield f"excess_{window}", (panel.own(window) - panel.market(window)) * unit / window**0.5
+    for window in (5, 15, 60, 240, 960):
+        yield f"above_average_{window}", (panel.level - panel.path(window) / window) * unit / window**0.5
     for window in (1, 4, 15, 60):
-        yield f"market_{window}", panel.market(window) / (market_scale * window**0.5)
-    yield "beta", panel.beta
-    yield "volatility_15", panel.volatility(15) / panel.scale
-    yield "volatility_60", panel.volatility(SHORT) / panel.volatility(LONG)
+        yield f"market_{window}", panel.market(window) / (panel.market_volatility(240) * window**0.5)
+    own_unit = 1 / (np.sqrt(panel.own_own(240) / 240) + _QUIET)
+    for window in (15, 60):
+        yield f"return_{window}", panel.own(window) * own_unit / window**0.5
+        yield f"beta_move_{window}", (panel.beta - 1) * panel.market(window) * unit / window**0.5
+        yield (
+            f"upside_{window}",
+            panel.signed_squares(window) / (panel.squares(window, 1) + window * _QUIET**2),
+        )
+    yield "volatility_15", panel.volatility(15) * unit
+
+
+def _trading(panel: _Panel) -> Iterator[tuple[str, np.ndarray]]:
+    """Volume, and the shape of the bars."""
     usual = panel.mean(panel.activity, LONG)
-    for window in (1, 15, 60):
-        yield f"volume_{window}", panel.mean(panel.activity, window) - usual
-    for window in (1, 5, 15, 60):
-        yield f"close_position_{window}", panel.mean(panel.position, window)
+    yield "volume_1", panel.activity(1) - usual
+    lately = panel.mean(panel.activity, 15) - usual
+    yield "volume_15", lately
+    yield "relative_volume_15", panel.relative(lately)
+    little = panel.turnover(LONG) / LONG / 100 + 1e-9
+    for window in (15, 60):
+        yield (
+            f"signed_volume_{window}",
+            panel.signed_turnover(window) / (panel.turnover(window) + window * little),
+        )
+    position = panel.mean(panel.position, 15)
+    yield "close_position_1", panel.position(1)
+    yield "close_position_15", position
+    yield "relative_position_15", panel.relative(position - panel.mean(panel.position, LONG))
     usual_range = panel.mean(panel.range, SHORT) + _QUIET
     yield "upper_shadow", panel.upper(1) / usual_range
     yield "lower_shadow", panel.lower(1) / usual_range
-    yield "time_of_day", panel.time % DAY / DAY
+    yield "shadows_15", panel.relative((panel.upper(15) - panel.lower(15)) / (panel.range(15) + _QUIET))
+    yield "range_15", panel.mean(panel.range, 15) / (panel.mean(panel.range, LONG) + _QUIET)

@@ -24,6 +24,7 @@ PRICES = ("Open", "High", "Low", "Close")
 MAX_ASSETS = 2_000
 MAX_GRID_CELLS = 200_000_000
 _TRAINING_ROWS = 1_000_000
+_PLENTY_ROWS = 100_000
 _CLIP = 3.0
 _SEQUENCE_BARS = 32
 _CHANNELS = ("residual_1", "market_1", "volume_1", "close_position_1")
@@ -146,23 +147,26 @@ class Crypto(Recipe):
         return Labels(values, end, (note,))
 
     def features(self, frame: pd.DataFrame, at: np.ndarray) -> FeatureSet:
-        time = _times(frame)
         asset, weights = self._assets(frame)
         columns = (frame[name].to_numpy() for name in (*PRICES, "Volume"))
-        bars = Bars(time, self.grid(frame).steps(time), asset, *columns)
+        bars = Bars(self.grid(frame).steps(_times(frame)), asset, *columns)
         return bar_features(bars, at, weights * (len(self._weights) > 1))
 
+    def emphasis(self, scale: np.ndarray) -> np.ndarray:
+        """Volatile rows decide the correlation, so they count for more than their scaled targets suggest."""
+        return np.minimum(scale / np.median(scale), 4.0)
+
     def stride(self, rows: int) -> int:
-        overlap = self.horizon / 4 if rows > 100_000 else 1
+        overlap = min(self.horizon / 2, rows / _PLENTY_ROWS)
         return 2 ** int(np.ceil(np.log2(max(1, overlap, rows / _TRAINING_ROWS))))
 
     def params(self, model: str, rows: int, features: int) -> Params:
         return Params(
-            rounds=60,
-            learning_rate=0.05 if model != "catboost" else 0.1,
-            depth=4,
-            leaf_rows=max(20, rows // 200),
-            column_share=0.4,
+            rounds=80,
+            learning_rate=0.08 if model == "catboost" else 0.05,
+            depth=5,
+            leaf_rows=max(20, rows // 300),
+            column_share=0.25,
             l2=100,
             bins=32,
         )
