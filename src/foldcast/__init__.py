@@ -8,7 +8,18 @@ from foldcast.environment import silence_telemetry
 silence_telemetry()
 
 if TYPE_CHECKING:
-    from foldcast.api import monitor, predict, promote, publish, retrain, rollback, status, validate
+    from foldcast.api import (
+        compare,
+        monitor,
+        predict,
+        promote,
+        publish,
+        retrain,
+        rollback,
+        status,
+        tune,
+        validate,
+    )
     from foldcast.errors import DataError, FoldcastError, JobError, StoreError
     from foldcast.jobfile import load_job
     from foldcast.live import Live
@@ -21,6 +32,7 @@ __all__ = [
     "Live",
     "Refused",
     "StoreError",
+    "compare",
     "load_job",
     "monitor",
     "predict",
@@ -29,6 +41,7 @@ __all__ = [
     "retrain",
     "rollback",
     "status",
+    "tune",
     "validate",
 ]
 

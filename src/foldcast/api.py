@@ -20,16 +20,20 @@ if TYPE_CHECKING:
 
     from foldcast.health import Monitored
     from foldcast.outcomes import Retrained
+    from foldcast.predicting import Data
     from foldcast.publishing import Published
+    from foldcast.research.comparison import Compared
+    from foldcast.research.tuning import Tuned
     from foldcast.verdict import Verdict
 
 PathLike = str | os.PathLike[str]
+_GATE = ["foldcast.expectations.gate"]
 
 
 def validate(job: PathLike, data: PathLike | None = None) -> Verdict:
     """Validate the job's data, or other `data`. Refused data gives a verdict whose `passed` is false."""
     try:
-        return run_flow("validate", job, ["foldcast.expectations.gate"], data=os.fspath(data or ""))
+        return run_flow("validate", job, _GATE, data=os.fspath(data or ""))
     except FoldcastError as error:
         if verdict := getattr(error, "verdict", None):
             return verdict
@@ -53,7 +57,7 @@ def retrain(
     return run_flow(
         "retrain",
         job,
-        ["foldcast.expectations.gate", *boosters] if force else [],
+        [*_GATE, *boosters] if force else [],
         models=list(models),
         folds=folds or 0,
         cut_off="" if train_until is None else str(train_until),
@@ -64,7 +68,7 @@ def retrain(
 
 def predict(
     job: PathLike | Job,
-    data: pd.DataFrame | PathLike | Sequence[str],
+    data: Data,
     *,
     version: str | None = None,
     submission: bool = False,
@@ -91,7 +95,32 @@ def publish(job: PathLike) -> Published:
 
 def monitor(job: PathLike) -> Monitored:
     """Score the published forecasts whose labels are now known, and look for drift."""
-    return run_flow("monitor", job, ["foldcast.expectations.gate"])
+    return run_flow("monitor", job, _GATE)
+
+
+def tune(job: PathLike, *, trials: int | None = None, minutes: float | None = None) -> Tuned:
+    """Search for better parameters, or run the job's grid, and judge the winner on held-out rows."""
+    return run_flow("tune", job, _GATE, trials=trials or 0, minutes=minutes or 0)
+
+
+def compare(
+    job: PathLike,
+    *,
+    models: Sequence[str] = (),
+    variants: Sequence[str] = (),
+    shuffled: bool = False,
+    explain: bool = True,
+) -> Compared:
+    """Rank models and variants on identical folds, explain the features, and ask if the forecast pays."""
+    return run_flow(
+        "compare",
+        job,
+        _GATE,
+        models=list(models),
+        variants=list(variants),
+        shuffled=shuffled,
+        explain=explain,
+    )
 
 
 def status(job: PathLike | Job) -> Standing:

@@ -15,7 +15,7 @@ from foldcast.features import reach
 from foldcast.files import read_json
 from foldcast.forecaster import Forecaster
 from foldcast.ledger import read_ledger
-from foldcast.predicting import COLD, OK, SPARSE, STATUS, predict_rows
+from foldcast.predicting import COLD, OK, SPARSE, STATUS, predict_rows, sound_rows
 from foldcast.recipes.base import Recipe
 from foldcast.rows import CLOCK, ID, WEIGHT, describe_rows, row_ids, take
 from foldcast.snapshot import Snapshot
@@ -172,7 +172,7 @@ def _drift(forecaster: Forecaster, good: pd.DataFrame) -> drift.Drift:
     else:
         first = np.unique(clock)[-reference["steps"] :][0]
         rows, context = good[clock >= first], good[clock >= first - reach(recipe)]
-    prediction = predict_rows(forecaster, rows.reset_index(drop=True), context.reset_index(drop=True))
+    prediction = predict_rows(forecaster, rows.reset_index(drop=True), sound_rows(recipe, context))
     assert prediction.features
     decided = zip(recipe.targets, forecaster.decided(prediction.forecasts), strict=True)
     forecasts = {target.name: forecast[:, -1] for target, forecast in decided}

@@ -1,11 +1,21 @@
 """The job file's models. Nothing heavy is imported here, so that light commands start at once."""
 
+import re
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WrapValidator,
+    model_validator,
+)
 
 from foldcast.recipes import RECIPES
 
@@ -44,6 +54,24 @@ def _cron(text: str) -> str:
     except CronSimError as error:
         raise ValueError(f"{text!r} is not a cron schedule ({error}); 02:00 daily is '0 2 * * *'") from None
     return text
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise ValueError(
+            f"{name!r} must name a folder: use up to 64 letters, digits, dots, dashes and underscores"
+        )
+    return name
+
+
+def _moment(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """Midnight, written out, is a moment, and not the whole day that pydantic would take it for."""
+    try:
+        return datetime.fromisoformat(value) if isinstance(value, str) and ":" in value else convert(value)
+    except ValueError:
+        raise ValueError(
+            f"{value!r} is not a date such as 2024-06-30, a time such as 2024-06-30T12:00, or a day's number"
+        ) from None
 
 
 def _recipe(name: str) -> str:
@@ -230,7 +258,7 @@ class Compare(Section):
 class Job(Section):
     """One forecasting job. `load_job` makes its paths absolute."""
 
-    name: str = Field(pattern=r"^\w[\w.-]*$", max_length=64)
+    name: Annotated[str, AfterValidator(_name)]
     """Names the job's store, deployments and artifacts."""
     recipe: Annotated[str, AfterValidator(_recipe)]
     """The kind of forecast."""
@@ -260,7 +288,7 @@ class Job(Section):
     """Cron schedules for foldcast serve."""
     validation: Validation = Validation()
     """Tolerances and further expectations."""
-    train_until: int | date | datetime | None = None
+    train_until: Annotated[int | date | datetime | None, WrapValidator(_moment)] = None
     """Use nothing after this time (UTC), not even inside a label. A date includes the whole day."""
     features: Features = Features()
     """Which features are used."""

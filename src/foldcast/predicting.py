@@ -1,24 +1,40 @@
 """Scores rows with a loaded version: one forecast for each row given, whatever is wrong with the row."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from foldcast.errors import DataError
 from foldcast.features import reach
 from foldcast.forecaster import Forecaster
-from foldcast.reading import read_rows
+from foldcast.reading import FILE, read_rows
 from foldcast.recipes.base import FeatureSet, Recipe
-from foldcast.rows import bad_rows, key_order, naming, read_job_rows, row_ids, take, without_labels
+from foldcast.rows import (
+    bad_rows,
+    in_key_order,
+    key_order,
+    naming,
+    read_job_rows,
+    repeats,
+    row_ids,
+    take,
+    without_labels,
+)
 from foldcast.snapshot import Snapshot
 
 STATUS = "status"
 OK, COLD, SEEN = "ok", "cold", "seen"
 BAD, DOUBLED, SPARSE = "fallback_bad", "fallback_duplicate", "fallback_sparse"
 STATUSES = (OK, COLD, SEEN, BAD, DOUBLED, SPARSE)
+_STATUS_TYPE = pd.CategoricalDtype(STATUSES)
 _NEWEST_ROWS = 1_000
+
+Data = pd.DataFrame | Path | str | Sequence[str]
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +45,10 @@ class Prediction:
     status: pd.Categorical
     features: FeatureSet | None
     """Of the rows that reached the models, in key order."""
+    context: pd.DataFrame | None
+    """Those rows and their context, which can be the context of later rows."""
+    clock: np.ndarray | None
+    """Of the rows that reached the models."""
 
     def frame(self, forecaster: Forecaster, keys: pd.DataFrame) -> pd.DataFrame:
         return keys.reset_index(drop=True).assign(
@@ -36,10 +56,10 @@ class Prediction:
         )
 
 
-def predict_data(forecaster: Forecaster, data: object, submission: bool = False) -> pd.DataFrame:
+def predict_data(forecaster: Forecaster, data: Data, submission: bool = False) -> pd.DataFrame:
     """One row for each row of a file, folder or DataFrame, in its order, with context from the job's data."""
     recipe = forecaster.recipe
-    table = read_rows(data, recipe.input_layout, recipe.job)  # type: ignore[arg-type]
+    table = read_rows(data, recipe.input_layout, recipe.job)
     assert table.echo is not None
     prediction = predict_rows(forecaster, table.frame, None)
     frame = prediction.frame(forecaster, table.echo)
@@ -48,38 +68,40 @@ def predict_data(forecaster: Forecaster, data: object, submission: bool = False)
     keys = list(recipe.submission_keys or table.echo)
     if missing := [key for key in keys if key not in table.frame and key not in table.echo]:
         raise DataError(
-            f"{table.frame['_file'].cat.categories[0]}: a submission needs the columns {', '.join(missing)}. "
+            f"{table.frame[FILE].cat.categories[0]}: a submission needs the columns {', '.join(missing)}. "
             "Give it the competition's test file, or leave out --submission."
         )
     return frame[[*keys, *(target.name for target in recipe.targets)]]
 
 
 def predict_rows(forecaster: Forecaster, rows: pd.DataFrame, context: pd.DataFrame | None) -> Prediction:
-    """Score `rows`. Features also read the good rows in `context`; by default, those of the job's data."""
+    """Score `rows`. Features also read `context`, from `sound_rows`; by default, the job's own data."""
     recipe = forecaster.recipe
-    rows = rows.drop(columns=list(recipe.label_columns), errors="ignore")
-    status = np.where(bad_rows(recipe, rows), STATUSES.index(BAD), 0)
-    if recipe.layout.key:
-        sound = np.flatnonzero(status == 0)
-        status[sound[pd.Index(row_ids(recipe, take(rows, sound))).duplicated()]] = STATUSES.index(DOUBLED)
+    if labels := [name for name in recipe.label_columns if name in rows]:
+        rows = rows.drop(columns=labels)
+    bad = bad_rows(recipe, rows)
+    status = np.where(bad, STATUSES.index(BAD), 0)
+    scored = key_order(recipe, rows)
+    scored = scored[~bad[scored]]
+    own = take(without_labels(recipe, rows), scored)
+    if (doubled := repeats(recipe, own)).any():
+        status[scored[doubled]] = STATUSES.index(DOUBLED)
+        scored, own = scored[~doubled], take(own, np.flatnonzero(~doubled))
     forecasts = forecaster.fallback(rows)
-    good = np.flatnonzero(status == 0)
-    features = None
-    if len(good):
-        own = without_labels(recipe, take(rows, good))
-        joined = _joined(recipe, own, _job_context(recipe, own) if context is None else context)
-        order = key_order(recipe, joined)
-        at = np.flatnonzero(order < len(own))
-        features = forecaster.features(take(joined, order), at)
-        scored = good[order[at]]
+    features = clock = None
+    if len(scored):
+        context, at = _joined(recipe, own, _job_context(recipe, own) if context is None else context)
+        features, clock = forecaster.features(context, at), recipe.clock(own)
         modelled = np.ones(len(at), dtype=bool) if features.sparse is None else ~features.sparse
         for forecast, values in zip(forecasts, forecaster.forecast(features), strict=True):
             forecast[scored[modelled]] = values[modelled]
         if features.cold is not None:
             status[scored[features.cold]] = STATUSES.index(COLD)
         status[scored[~modelled]] = STATUSES.index(SPARSE)
-        status[good[forecaster.seen(own) & (status[good] != STATUSES.index(SPARSE))]] = STATUSES.index(SEEN)
-    return Prediction(forecasts, pd.Categorical.from_codes(status, STATUSES), features)
+        status[scored[forecaster.seen(own)]] = STATUSES.index(SEEN)
+    return Prediction(
+        forecasts, pd.Categorical.from_codes(status, dtype=_STATUS_TYPE), features, context, clock
+    )
 
 
 def forecast_newest(forecaster: Forecaster, snapshot: Snapshot) -> pd.DataFrame:
@@ -90,7 +112,7 @@ def forecast_newest(forecaster: Forecaster, snapshot: Snapshot) -> pd.DataFrame:
         good &= clock >= first_new_clock(forecaster, clock[good]) - reach(recipe)
     frame = take(frame, np.flatnonzero(good))
     rows = take(frame, newest_rows(forecaster, frame))
-    return predict_rows(forecaster, rows, frame).frame(forecaster, naming(recipe, rows))
+    return predict_rows(forecaster, rows, sound_rows(recipe, frame)).frame(forecaster, naming(recipe, rows))
 
 
 def first_new_clock(forecaster: Forecaster, clock: np.ndarray) -> int:
@@ -108,12 +130,12 @@ def newest_rows(forecaster: Forecaster, good: pd.DataFrame) -> np.ndarray:
 
 
 def sound_rows(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
-    """The rows that the gate's built-in rules would let through, judged without their labels."""
+    """The rows that the gate's built-in rules would let through, in key order and without labels."""
     frame = frame.drop(columns=list(recipe.label_columns), errors="ignore")
     bad = bad_rows(recipe, frame)
     if recipe.layout.key:
         bad |= pd.Index(row_ids(recipe, frame)).duplicated(keep=False)
-    return take(frame, np.flatnonzero(~bad))
+    return in_key_order(recipe, without_labels(recipe, take(frame, np.flatnonzero(~bad))))
 
 
 def _job_context(recipe: Recipe, rows: pd.DataFrame) -> pd.DataFrame:
@@ -131,12 +153,27 @@ def _job_context(recipe: Recipe, rows: pd.DataFrame) -> pd.DataFrame:
     return sound_rows(recipe, take(frame, np.flatnonzero((times >= first) & (times <= last))))
 
 
-def _joined(recipe: Recipe, rows: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:
-    """The rows, then those of the context that they do not replace."""
-    if not len(context) or not reach(recipe):
-        return rows
-    context = without_labels(recipe, context[~pd.Index(row_ids(recipe, context)).isin(row_ids(recipe, rows))])
-    joined = pd.concat([rows, context], ignore_index=True)
-    for name in rows.select_dtypes("category"):
-        joined[name] = joined[name].astype("category")
-    return joined
+def _joined(recipe: Recipe, rows: pd.DataFrame, context: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """Rows in key order, with those of the context that they do not replace; and where the rows are."""
+    clock = recipe.clock(rows)
+    if clock is None or not len(context) or not reach(recipe):
+        return rows, np.arange(len(rows))
+    # The usual case, and the only one that a live feed has time for: the context ends before the rows begin.
+    if recipe.clock(context)[-1] < clock[0]:  # type: ignore[index]
+        return _stacked(context, rows), len(context) + np.arange(len(rows))
+    joined = _stacked(rows, context[~pd.Index(row_ids(recipe, context)).isin(row_ids(recipe, rows))])
+    order = key_order(recipe, joined)
+    return take(joined, order), np.flatnonzero(order < len(rows))
+
+
+def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """Like `concat`, but categories stay categories, and it takes a tenth of the time on small frames."""
+
+    def column(name: str) -> np.ndarray | pd.Categorical:
+        if name not in first or name not in second:
+            return pd.concat([part.reindex(columns=[name])[name] for part in (first, second)]).array
+        parts = [first[name].array, second[name].array]
+        is_text = isinstance(parts[0], pd.Categorical)
+        return union_categoricals(parts) if is_text else np.concatenate([part.to_numpy() for part in parts])
+
+    return pd.DataFrame({name: column(name) for name in dict.fromkeys([*first, *second])}, copy=False)

@@ -58,7 +58,8 @@ def bad_rows(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
 
 
 def without_labels(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.drop(columns=[*recipe.label_columns, *BOOKKEEPING], errors="ignore")
+    hidden = [name for name in (*recipe.label_columns, *BOOKKEEPING) if name in frame]
+    return frame.drop(columns=hidden) if hidden else frame
 
 
 def row_ids(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
@@ -73,6 +74,16 @@ def key_order(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
     if (clock := recipe.clock(frame)) is not None:
         keys.append(clock)
     return np.lexsort(keys) if keys else np.arange(len(frame))
+
+
+def repeats(recipe: Recipe, ordered: pd.DataFrame) -> np.ndarray:
+    """Which rows, of a frame in key order, have the key of the row before."""
+    same = np.full(len(ordered), bool(recipe.layout.key))
+    same[:1] = False
+    for name in recipe.layout.key:
+        values = _sortable(ordered[name])
+        same[1:] &= values[1:] == values[:-1]
+    return same
 
 
 def in_key_order(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
@@ -123,6 +134,8 @@ def places(recipe: Recipe, rows: pd.DataFrame) -> np.ndarray:
 
 def _sortable(column: pd.Series) -> np.ndarray:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        rank = np.append(column.cat.categories.argsort().argsort(), -1).astype(column.cat.codes.dtype)
-        return rank[column.cat.codes]
+        codes, levels = column.array.codes, column.array.categories
+        if levels.is_monotonic_increasing:
+            return codes
+        return np.append(levels.argsort().argsort(), -1).astype(codes.dtype)[codes]
     return column.to_numpy()

@@ -97,6 +97,8 @@ def read_rows(source: str | Path | Sequence[str] | pd.DataFrame, layout: Layout,
 
 def _joined_echo(frames: list[pd.DataFrame]) -> pd.DataFrame:
     """Files that spell the same columns differently go under the first file's names."""
+    if len(frames) == 1:
+        return frames[0]
     first = frames[0].columns
     alike = [frame.set_axis(first, axis=1) if len(frame.columns) == len(first) else frame for frame in frames]
     echo = pd.concat([frame for frame in alike if len(frame)] or alike, ignore_index=True)

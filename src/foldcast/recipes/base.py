@@ -142,7 +142,7 @@ class Recipe(ABC):
         """Each good row's time as int64, or None where rows have no order."""
         if self.time_column is None:
             return None
-        return frame[self.time_column].to_numpy("datetime64[us]").view(np.int64)
+        return frame[self.time_column].array.asi8
 
     def cut_off(self, until: int | date | datetime) -> int:
         """The last clock that the job's `train_until` admits."""

@@ -87,8 +87,8 @@ class Crypto(Recipe):
         ]
 
     def measures(self, frame: pd.DataFrame) -> Arrays:
-        timed = frame[TIME].notna().to_numpy()
-        return {"seconds_off_grid": np.where(timed, self.grid(frame).seconds_off(_times(frame)), np.nan)}
+        distance = self.grid(frame).seconds_off(_times(frame))
+        return {"seconds_off_grid": np.where(frame[TIME].array.isna(), np.nan, distance)}
 
     def grid(self, frame: pd.DataFrame) -> Grid:
         if "grid" in self.state:
@@ -162,8 +162,8 @@ class Crypto(Recipe):
 
     def params(self, model: str, rows: int, features: int) -> Params:
         return Params(
-            rounds=80,
-            learning_rate=0.08 if model == "catboost" else 0.05,
+            rounds=50,
+            learning_rate=0.12 if model == "catboost" else 0.07,
             depth=5,
             leaf_rows=max(20, rows // 300),
             column_share=0.25,
@@ -232,4 +232,4 @@ class Crypto(Recipe):
 
 
 def _times(frame: pd.DataFrame) -> np.ndarray:
-    return frame[TIME].to_numpy("datetime64[us]").view(np.int64)
+    return frame[TIME].array.asi8
