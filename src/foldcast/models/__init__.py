@@ -9,6 +9,12 @@ MODELS = {
     "xgboost": "foldcast.models.xgboost:XGBoost",
     "catboost": "foldcast.models.catboost:CatBoost",
     "naive": "foldcast.models.naive:Naive",
+    "ridge": "foldcast.models.scikit:Linear",
+    "random_forest": "foldcast.models.scikit:RandomForest",
+    "extra_trees": "foldcast.models.scikit:ExtraTrees",
+    "adaboost": "foldcast.models.scikit:AdaBoost",
+    "lstm": "foldcast.models.neural:Lstm",
+    "cnn": "foldcast.models.neural:Cnn",
 }
 
 
