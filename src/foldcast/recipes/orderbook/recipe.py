@@ -14,13 +14,19 @@ from foldcast.recipes import days
 from foldcast.recipes.base import Arrays, FeatureSet, Labels, Recipe, Target
 from foldcast.recipes.days import DATE
 from foldcast.recipes.orderbook import layout as book
-from foldcast.recipes.orderbook.features import LOOKBACK, book_features
+from foldcast.recipes.orderbook.features import LOOKBACK, book_features, book_sequences
 from foldcast.recipes.orderbook.labels import directions, reconciled
 from foldcast.recipes.orderbook.layout import AMOUNTS, MID, PRICES, SYMBOL, TIME
 from foldcast.recipes.orderbook.sessions import DAY, Sessions, usual_step
 from foldcast.rules import OneOf, Rule, Within, finite, present
 
 CLASSES = (book.DOWN, book.FLAT, book.UP)
+# For the same time spent forecasting, LightGBM affords the fewest trees and CatBoost the most.
+_TREES: dict[str, dict[str, Any]] = {
+    "lightgbm": {"rounds": 16, "learning_rate": 0.3, "depth": 6, "leaves": 20, "column_share": 0.4},
+    "xgboost": {"rounds": 45, "learning_rate": 0.22, "depth": 5, "column_share": 0.25},
+    "catboost": {"rounds": 50, "learning_rate": 0.4, "depth": 5, "column_share": 0.2},
+}
 
 
 class Options(Section):
@@ -123,16 +129,18 @@ class OrderBook(Recipe):
         return Labels(values, end, tuple(notes))
 
     def features(self, frame: pd.DataFrame, at: np.ndarray) -> FeatureSet:
-        columns = {name: frame[name].to_numpy() for name in (*PRICES, *AMOUNTS)}
-        return book_features(columns, self.sessions(frame), at, self.step)
+        return book_features(_columns(frame), self.sessions(frame), at, self.step, self.options.thresholds)
+
+    def sequences(self, frame: pd.DataFrame, at: np.ndarray) -> np.ndarray:
+        return book_sequences(_columns(frame), self.sessions(frame), at, self.step)
 
     def stride(self, rows: int) -> int:
+        # Neighbouring rows say nearly the same, so a fit's rows grow only with the root of the data's.
         return 2 ** int(np.log2(max(1, rows / 3_000) ** 0.5))
 
     def params(self, model: str, rows: int, features: int) -> Params:
-        return Params(
-            rounds=25, learning_rate=0.2, depth=4, leaf_rows=max(20, rows // 200), column_share=0.4, bins=32
-        )
+        shared = {"leaf_rows": int(np.clip(rows // 200, 10, 500)), "l2": min(100, rows / 400), "bins": 32}
+        return Params(**shared | _TREES.get(model, _TREES["xgboost"]))
 
     @property
     def fold_kind(self) -> FoldKind:
@@ -160,3 +168,7 @@ class OrderBook(Recipe):
     @property
     def _classic(self) -> bool:
         return self.options.method == "classic"
+
+
+def _columns(frame: pd.DataFrame) -> Arrays:
+    return {name: frame[name].to_numpy() for name in (*PRICES, *AMOUNTS)}

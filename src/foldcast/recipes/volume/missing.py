@@ -7,16 +7,16 @@ _NAMED = 5
 
 
 def interpolated(volumes: np.ndarray) -> np.ndarray:
-    """Fill each row's gaps on a line between their neighbours, and its ends with the nearest slot."""
-    gappy = np.flatnonzero(np.isnan(volumes).any(axis=1))
-    own, width = volumes[gappy], volumes.shape[1]
-    slot, known = np.arange(width), ~np.isnan(own)
-    before = np.maximum.accumulate(np.where(known, slot, -1), axis=1)
-    after = np.minimum.accumulate(np.where(known, slot, width)[:, ::-1], axis=1)[:, ::-1]
-    before, after = np.where(before < 0, after, before), np.where(after == width, before, after)
-    low, high = (np.take_along_axis(own, side % width, axis=1) for side in (before, after))
+    """Fill the gaps of (slots, rows) on a line between their neighbours, and the ends with the nearest slot."""
+    gappy = np.flatnonzero(np.isnan(volumes).any(axis=0))
+    own, count = volumes[:, gappy], len(volumes)
+    slot, known = np.arange(count)[:, None], ~np.isnan(own)
+    before = np.maximum.accumulate(np.where(known, slot, -1))
+    after = np.minimum.accumulate(np.where(known, slot, count)[::-1])[::-1]
+    before, after = np.where(before < 0, after, before), np.where(after == count, before, after)
+    low, high = (np.take_along_axis(own, side % count, axis=0) for side in (before, after))
     filled = volumes.copy()
-    filled[gappy] = low + (high - low) * (slot - before) / np.maximum(after - before, 1)
+    filled[:, gappy] = low + (high - low) * (slot - before) / np.maximum(after - before, 1)
     return filled
 
 

@@ -1,7 +1,8 @@
 from dataclasses import replace
 from datetime import date, datetime
+from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,29 @@ from foldcast.recipes.base import Arrays, FeatureSet, Labels, Recipe, Target
 from foldcast.recipes.days import DATE
 from foldcast.recipes.joining import join_labels
 from foldcast.recipes.volume import layout as layouts
-from foldcast.recipes.volume.features import LOOKBACK, shape_features
+from foldcast.recipes.volume.fallback import constants, fit_constants
+from foldcast.recipes.volume.features import (
+    LEVEL,
+    LOOKBACK,
+    USUAL,
+    history_features,
+    log_shares,
+    shape_features,
+    wavelet_features,
+)
 from foldcast.recipes.volume.layout import FEWEST_SLOTS, ID, PRODUCT, TARGET, slots_of
+from foldcast.recipes.volume.linear import PRODUCT_CODE, LinearForecast
 from foldcast.recipes.volume.missing import describe_gaps, interpolated
 from foldcast.rules import Rule, Within, present
 
+Missing = Literal["trees", "interpolate", "drop"]
+
+_CHUNK_ROWS = 5_000
+_TRAINING_ROWS = 100_000
+
 
 class Options(Section):
-    missing: Literal["trees", "interpolate", "drop"] = "trees"
+    missing: Missing = "trees"
     """Leave empty slots to the trees, interpolate them along the day, or drop slots that are often empty."""
     drop_above: float = Field(0.05, ge=0, lt=1)
     """With missing: drop, a slot goes if it is empty in more than this share of the training rows."""
@@ -46,6 +62,7 @@ class Volume(Recipe):
     submission_keys = (ID,)
     lookback = LOOKBACK
     day = 1
+    encoder = LinearForecast()
 
     @property
     def input_layout(self) -> Layout:
@@ -92,27 +109,87 @@ class Volume(Recipe):
         return days.describe_day(clock)
 
     def learn(self, frame: pd.DataFrame) -> Self:
-        return type(self)(self.job, {"slots": slots_of(frame)})
+        empty = frame[slots_of(frame)].isna().mean()
+        # A slot that is never filled says nothing, whatever the strategy.
+        kept = empty <= self.options.drop_above if self.options.missing == "drop" else empty < 1
+        if kept.sum() < FEWEST_SLOTS:
+            raise DataError(
+                f"{self.job.origin}: only {kept.sum()} of {len(kept)} slots are filled often enough, and "
+                f"{FEWEST_SLOTS} are needed. Check the data, or with `missing: drop` raise options.drop_above."
+            )
+        state = {"slots": list(kept.index[kept]), "products": sorted(frame[PRODUCT].unique())}
+        return type(self)(self.job, state)
 
     def labels(self, frame: pd.DataFrame) -> Labels:
-        target = frame[[TARGET]].to_numpy()
-        return Labels(np.where(target > 0, target, np.nan))
+        target, slots = frame[[TARGET]].to_numpy(), slots_of(frame)
+        notes = [f"{describe_gaps(frame[slots])} Strategy: {self.options.missing}."]
+        if dropped := [name for name in slots if name not in self.state["slots"]]:
+            notes.append(f"Slots dropped as too often empty: {', '.join(dropped)}.")
+        if zeros := np.count_nonzero(target == 0):
+            notes.append(
+                f"Rows whose {TARGET} is 0: {zeros:,}. MAPE is undefined there, so they are neither trained on "
+                "nor scored."
+            )
+        return Labels(np.where(target > 0, target, np.nan), notes=tuple(notes))
 
     def features(self, frame: pd.DataFrame, at: np.ndarray) -> FeatureSet:
-        shape = shape_features(frame[self.state["slots"]].to_numpy()[at])
-        values = np.array(list(shape.values()), dtype=np.float32).T.copy()
+        day = self.clock(frame)
+        first, last = np.searchsorted(day, [day[at[0]] - LOOKBACK, day[at[-1]] + 1])
+        frame, day, at = frame[first:last], day[first:last], at - first
+        chunks = [
+            self._shape(frame[start : start + _CHUNK_ROWS]) for start in range(0, len(frame), _CHUNK_ROWS)
+        ]
+        columns = {name: np.concatenate([chunk.pop(name) for chunk in chunks]) for name in list(chunks[0])}
+        product = frame[PRODUCT].array
+        columns |= dict(history_features(columns, product.codes, day))
+        code = pd.Index(self.state["products"]).get_indexer(product.categories)[product.codes]
+        columns[PRODUCT_CODE] = np.where(code < 0, np.nan, code)
+        level = columns[LEVEL][at]
         return FeatureSet(
-            list(shape), values, scale=np.exp(np.nan_to_num(shape["level"])), sparse=np.isnan(shape["level"])
+            list(columns),
+            np.stack(list(columns.values()), axis=1, dtype=np.float32)[at],
+            scale=len(self.state["slots"]) * np.exp(np.nan_to_num(level)),
+            cold=np.isnan(columns[USUAL][at]),
+            sparse=np.isnan(level),
         )
 
+    def stride(self, rows: int) -> int:
+        return 2 ** int(np.log2(max(1, rows / _TRAINING_ROWS)))
+
     def params(self, model: str, rows: int, features: int) -> Params:
-        return Params(rounds=100, depth=4, bins=64)
+        # The linear forecast carries most of the signal, so every tree sees it, finely binned.
+        return Params(
+            rounds=80 if rows < 50_000 else 50,
+            learning_rate=(0.08 if rows < 50_000 else 0.12) * (1.5 if model == "catboost" else 1),
+            depth=int(np.clip(np.log2(max(1, rows) / 1_200), 2, 5)),
+            leaf_rows=int(np.clip(rows // 200, 5, 200)),
+            column_share=1,
+            bins=255 if rows < 50_000 else 128,
+        )
 
     def to_model(self, y: np.ndarray, scale: np.ndarray) -> np.ndarray:
         return np.log(y / scale)
 
     def from_model(self, forecast: np.ndarray, scale: np.ndarray) -> np.ndarray:
         return np.exp(forecast) * scale[:, None]
+
+    def fit_fallback(self, target: Target, y: np.ndarray, rows: pd.DataFrame) -> Any:
+        return fit_constants(y, rows[PRODUCT], rows[SPARSE].to_numpy())
+
+    def fallback(self, fitted: Any, rows: pd.DataFrame) -> np.ndarray:
+        return constants(fitted, rows[PRODUCT])[:, None]
+
+    def sequences(self, frame: pd.DataFrame, at: np.ndarray) -> np.ndarray:
+        volumes = self._volumes(frame.take(at))
+        channels = np.nan_to_num(log_shares(interpolated(volumes))), np.isnan(volumes)
+        return np.stack([channel.T for channel in channels], axis=-1, dtype=np.float32)
+
+    def variants(self) -> dict[str, dict[str, Any]]:
+        others = (name for name in get_args(Missing) if name != self.options.missing)
+        wavelets = not self.options.wavelets
+        return {name: {"options": {"missing": name}} for name in others} | {
+            "wavelets" if wavelets else "no_wavelets": {"options": {"wavelets": wavelets}}
+        }
 
     @classmethod
     def simulate(cls, folder: Path, rows: int | None = None, seed: int = 0) -> dict[str, Any]:
@@ -123,3 +200,15 @@ class Volume(Recipe):
     @classmethod
     def suggest(cls, sample: pd.DataFrame, path: Path) -> dict[str, Any] | None:
         return layouts.suggest(sample, path)
+
+    def _volumes(self, frame: pd.DataFrame) -> np.ndarray:
+        return np.ascontiguousarray(frame[self.state["slots"]].to_numpy().T)
+
+    def _shape(self, frame: pd.DataFrame) -> Arrays:
+        volumes = self._volumes(frame)
+        volumes = np.where(np.mean(~np.isnan(volumes), axis=0) < self.options.min_filled, np.nan, volumes)
+        if self.options.missing == "interpolate":
+            volumes = interpolated(volumes)
+        return dict(
+            chain(shape_features(volumes), wavelet_features(volumes) if self.options.wavelets else ())
+        )
