@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -78,6 +78,9 @@ class Model(Protocol):
         """(rows, features) SHAP values on the raw scale, without the bias; of the last class, for classes."""
 
 
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+
 def resolve(*layers: Params) -> dict[str, Any]:
     """Every shared parameter, with later layers winning. `leaves` follows `depth` unless stated with it."""
     params: dict[str, Any] = {}
@@ -85,6 +88,14 @@ def resolve(*layers: Params) -> dict[str, Any]:
         stated = layer.model_dump(exclude_none=True)
         params |= ({"leaves": 2 ** stated["depth"]} if "depth" in stated else {}) | stated
     return params
+
+
+def suited(model: AnyModel, train: Sample, setup: Setup, threads: int) -> AnyModel:
+    """The model, unless a native objective made it forecast another kind of thing than the target is."""
+    if setup.native and model.predict(train.x[:1], threads).shape[1] != (setup.classes or 1):
+        wanted = f"the probabilities of {setup.classes} classes" if setup.classes else "a value"
+        raise ValueError(f"its objective does not give {wanted}")
+    return model
 
 
 def last_output(shap: np.ndarray, features: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from foldcast.models.base import Sample, Setup, as_columns, last_output
+from foldcast.models.base import Sample, Setup, as_columns, last_output, suited
 from foldcast.stopping import STOP, raise_if_stopped
 
 _MAIN_NAMES = {
@@ -37,7 +37,10 @@ def native_params(setup: Setup, threads: int) -> dict[str, Any]:
         "allow_writing_files": False,
         "logging_level": "Silent",
     }
-    bootstrap = native.get("bootstrap_type", "Bernoulli" if shared["row_share"] < 1 else "No")
+    if native.keys() & {"verbose", "silent"}:  # CatBoost takes only one of the three
+        del mapped["logging_level"]
+    sampled = "Bernoulli" if shared["row_share"] < 1 or "subsample" in native else "No"
+    bootstrap = native.get("bootstrap_type", "Bayesian" if "bagging_temperature" in native else sampled)
     mapped["bootstrap_type"] = bootstrap
     if bootstrap not in ("No", "Bayesian"):
         mapped["subsample"] = shared["row_share"]
@@ -74,7 +77,7 @@ class CatBoost:
         callbacks = None if setup.device == "cuda" else [_Stop()]  # a GPU fit takes no callbacks
         booster.fit(pool(train), eval_set=pool(watch) if watch else None, callbacks=callbacks)
         raise_if_stopped()
-        return cls(booster)
+        return suited(cls(booster), train, setup, threads)
 
     @classmethod
     def load(cls, path: Path) -> Self:

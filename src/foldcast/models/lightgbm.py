@@ -6,12 +6,14 @@ import lightgbm
 import numpy as np
 from lightgbm.basic import _ConfigAliases
 
-from foldcast.models.base import Sample, Setup, as_columns, last_output
+from foldcast.models.base import Sample, Setup, as_columns, last_output, suited
 from foldcast.stopping import raise_if_stopped
+
+_BOOTSTRAP_SHARE = 0.632
 
 
 def native_params(setup: Setup, threads: int) -> dict[str, Any]:
-    shared = setup.params
+    shared, row_share = setup.params, _row_share(setup)
     task = {0: {"objective": "regression"}, 2: {"objective": "binary"}}
     mapped = task.get(setup.classes, {"objective": "multiclass", "num_class": setup.classes}) | {
         "num_iterations": shared["rounds"],
@@ -19,8 +21,8 @@ def native_params(setup: Setup, threads: int) -> dict[str, Any]:
         "max_depth": shared["depth"],
         "num_leaves": shared["leaves"],
         "min_data_in_leaf": shared["leaf_rows"],
-        "bagging_fraction": shared["row_share"],
-        "bagging_freq": int(shared["row_share"] < 1),
+        "bagging_fraction": row_share,
+        "bagging_freq": int(row_share < 1),
         "feature_fraction": shared["column_share"],
         "lambda_l1": shared["l1"],
         "lambda_l2": shared["l2"],
@@ -36,6 +38,18 @@ def native_params(setup: Setup, threads: int) -> dict[str, Any]:
     # A main name beats its aliases, so a native `eta` would lose to the mapped `learning_rate`.
     kept = {name: v for name, v in mapped.items() if not _ConfigAliases.get(name) & setup.native.keys()}
     return kept | setup.native
+
+
+def _row_share(setup: Setup) -> float:
+    """GOSS refuses to run with bagging, and a random forest without it."""
+
+    def native(name: str, default: Any = None) -> Any:
+        return next((v for own, v in setup.native.items() if own in _ConfigAliases.get(name)), default)
+
+    if "goss" in (native("boosting"), native("data_sample_strategy")):
+        return 1.0
+    share = native("bagging_fraction", setup.params["row_share"])
+    return _BOOTSTRAP_SHARE if share == 1 and native("boosting") in ("rf", "random_forest") else share
 
 
 @dataclass(frozen=True)
@@ -54,9 +68,8 @@ class LightGBM:
         if watch:
             watched.append(data.create_valid(watch.x, watch.y, weight=watch.weight))
             callbacks.append(lightgbm.early_stopping(setup.params["patience"], verbose=False))
-        return cls(
-            lightgbm.train(native_params(setup, threads), data, valid_sets=watched, callbacks=callbacks)
-        )
+        booster = lightgbm.train(native_params(setup, threads), data, valid_sets=watched, callbacks=callbacks)
+        return suited(cls(booster), train, setup, threads)
 
     @classmethod
     def load(cls, path: Path) -> Self:

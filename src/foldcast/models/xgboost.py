@@ -7,10 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import xgboost
 
-from foldcast.models.base import Sample, Setup, as_columns, last_output
+from foldcast.models.base import Sample, Setup, as_columns, last_output, suited
 from foldcast.stopping import raise_if_stopped
 
-_MAIN_NAMES = {"learning_rate": "eta", "reg_lambda": "lambda", "reg_alpha": "alpha", "random_state": "seed"}
+_MAIN_NAMES = {
+    "learning_rate": "eta",
+    "reg_lambda": "lambda",
+    "reg_alpha": "alpha",
+    "random_state": "seed",
+    "n_jobs": "nthread",
+} | dict.fromkeys(("num_boost_round", "num_round"), "n_estimators")
 
 
 def native_params(setup: Setup, threads: int, curvature: float = 1.0) -> dict[str, Any]:
@@ -64,7 +70,7 @@ class XGBoost:
         rounds = params.pop("n_estimators", setup.params["rounds"])
         booster = xgboost.train(params, data, rounds, evals=watched, callbacks=callbacks, verbose_eval=False)
         booster.set_param({"device": "cpu"})
-        return cls(booster, threads)
+        return suited(cls(booster, threads), train, setup, threads)
 
     @classmethod
     def load(cls, path: Path) -> Self:
