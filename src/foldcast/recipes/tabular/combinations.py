@@ -1,24 +1,29 @@
 """Finds the combinations of categories that say something which their columns alone do not.
 
-A combination is worth encoding if rows that share it also share what the single columns leave unexplained.
-The search widens the best combinations by one column at a time, so its cost has a fixed bound.
+A combination is worth encoding if rows that share it also share what is still unexplained. The search starts
+from all pairs. Each one that it chooses explains a little of the target, which counts against its near
+copies, and brings in the combinations that are one column wider.
 """
 
 from collections.abc import Iterable
+from heapq import heappop, heappush
 
 import numpy as np
 import pandas as pd
+from xxhash import xxh3_64_digest
 
 Key = tuple[int, ...]
 """The positions of a combination's columns."""
 
 _SAMPLE_ROWS = 30_000
+"""Few enough to number their levels in 16 bits."""
 _MOST_COLUMNS = 24
-_WIDEST = 11
-_BEAM = 12
-_EVIDENCE = 4.0
-"""In standard errors."""
+_STEP = 0.1
+_SINGLE_EVIDENCE, _EVIDENCE = 2.0, 3.5
+"""In standard errors. Combinations need more, as there are more of them."""
 _SMOOTHING = 5.0
+_SINGLE_SMOOTHING = 300.0
+"""So large that a rare level's effect is left for the combinations that sharpen it."""
 
 
 def level_hashes(x: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -33,51 +38,60 @@ def combined(hashes: np.ndarray, key: Iterable[int]) -> np.ndarray:
 
 
 def choose(hashes: np.ndarray, outcomes: np.ndarray, budget: int, seed: int) -> list[Key]:
-    """At most `budget` combinations, best first. `outcomes` is (outcomes, rows)."""
-    if not budget or len(hashes) < 2:
-        return []
+    """Single columns worth encoding, then at most `budget` combinations."""
     rows = np.random.default_rng(seed).permutation(hashes.shape[1])[:_SAMPLE_ROWS]
-    hashes, outcomes = hashes[:, rows], outcomes[:, rows]
-    centred = outcomes - outcomes.mean(axis=1, keepdims=True)
-    singles = [pd.factorize(own)[0] for own in hashes]
-    residual = _unexplained(singles, centred)
-
+    hashes, residual = hashes[:, rows], outcomes[:, rows] - outcomes[:, rows].mean(axis=1, keepdims=True)
     # Levels are numbered as they first appear, so two keys that group the rows alike have equal numbers.
-    first = {hash(level.tobytes()): at for at, level in reversed(list(enumerate(singles)))}
-    columns = sorted(first.values(), key=lambda at: -_evidence(singles[at], centred))[:_MOST_COLUMNS]
-    groupings, evidence = set(first), {}
-    beam: list[Key] = [(at,) for at in columns]
-    for _ in range(_WIDEST - 1):
-        wider = {}
-        for key in sorted({tuple(sorted({*key, at})) for key in beam for at in columns if at not in key}):
-            level = pd.factorize(combined(hashes, key))[0]
-            if (grouping := hash(level.tobytes())) not in groupings:
-                groupings.add(grouping)
-                wider[key] = _evidence(level, residual)
-        beam = _best(wider, _BEAM)
-        evidence |= wider
-    return _best(evidence, budget)
+    groupings: set[bytes] = set()
+    levels: dict[Key, np.ndarray] = {}
+
+    def is_new(key: Key) -> bool:
+        if key in levels:
+            return False
+        level = pd.factorize(combined(hashes, key))[0].astype(np.uint16)
+        if (grouping := xxh3_64_digest(level.data)) in groupings:
+            return False
+        groupings.add(grouping)
+        levels[key] = level
+        return True
+
+    columns = [at for at in range(len(hashes)) if is_new((at,))]
+    alone = {at: _evidence(levels[at,], residual) for at in columns}
+    # A tree gets all there is from the codes of two levels.
+    singles: list[Key] = [(at,) for at in columns if alone[at] > _SINGLE_EVIDENCE and levels[at,].max() > 1]
+    if not budget:
+        return singles
+    columns.sort(key=lambda at: -alone[at])
+    for at in columns * 3:
+        _explain(residual, levels[at,], 1.0, _SINGLE_SMOOTHING)
+    del columns[_MOST_COLUMNS:]
+    waiting: list[tuple[float, Key]] = []
+
+    def widen(key: Key) -> None:
+        for wider in (tuple(sorted({*key, at})) for at in columns):
+            if is_new(wider):
+                heappush(waiting, (-_evidence(levels[wider], residual), wider))
+
+    for at in columns:
+        widen((at,))
+    chosen: list[Key] = []
+    while waiting and len(chosen) < budget and -waiting[0][0] > _EVIDENCE:
+        # Evidence shrinks as others are chosen, so only the leader's is brought up to date.
+        key = heappop(waiting)[1]
+        evidence = _evidence(levels[key], residual)
+        if waiting and evidence < -waiting[0][0]:
+            heappush(waiting, (-evidence, key))
+        elif evidence > _EVIDENCE:
+            chosen.append(key)
+            _explain(residual, levels[key], _STEP, _SMOOTHING)
+            widen(key)
+    return singles + chosen
 
 
-def _best(evidence: dict[Key, float], most: int) -> list[Key]:
-    return sorted((key for key in evidence if evidence[key] > _EVIDENCE), key=lambda key: -evidence[key])[
-        :most
-    ]
-
-
-def _unexplained(singles: list[np.ndarray], centred: np.ndarray) -> np.ndarray:
-    """What is left of each outcome after a linear fit on the single columns' means over the other rows."""
-    residual = np.empty_like(centred)
-    for number, own in enumerate(centred):
-        left = own.copy()
-        effects = [np.zeros(level.max() + 1) for level in singles]
-        for _ in range(5):
-            for level, effect in zip(singles, effects, strict=True):
-                left += effect[level]
-                effect[:] = np.bincount(level, left) / (np.bincount(level) + 20)
-                left -= effect[level]
-        residual[number] = left
-    return residual
+def _explain(residual: np.ndarray, level: np.ndarray, step: float, smoothing: float) -> None:
+    """Take a share of each level's smoothed mean out of `residual`, in place."""
+    for own in residual:
+        own -= step * (np.bincount(level, own) / (np.bincount(level) + smoothing))[level]
 
 
 def _evidence(level: np.ndarray, residual: np.ndarray) -> float:

@@ -10,25 +10,27 @@ import pandas as pd
 
 from foldcast.folds import random_splits
 from foldcast.recipes.base import Arrays, Target
-from foldcast.recipes.tabular.combinations import choose, combined, level_hashes
+from foldcast.recipes.tabular.combinations import Key, choose, combined, level_hashes
 from foldcast.rows import CLOCK
 
 INNER_FOLDS = 10
-SMOOTHING = 5.0
+_SILENT = INNER_FOLDS
+"""The inner fold of the rows that early stopping watches. Were their labels in other rows' means, the trees
+could learn them, and would stop far too late."""
+SMOOTHING = 3.0
 """A level's mean is pulled towards the overall mean by this many rows."""
 _MOST_CLASSES = 8
 """Only the commonest classes get a column for each level."""
-_FEWEST_LEVELS = 3
-"""A tree does all that can be done with two levels from their codes."""
+_FEWEST_COUNTED = 64
+"""With fewer levels a count only names the level again."""
 
 
 @dataclass(frozen=True)
 class TargetEncoder:
     categories: frozenset[str]
     """The features that hold codes."""
-    budget: int = 0
-    """The most combinations. With several classes, it is shared between them."""
-    counts: bool = False
+    budget: int | None = None
+    """The most combinations. None is plain: every single column, whatever it says, and no counts."""
     group: str | None = None
     seed: int = 0
 
@@ -38,41 +40,40 @@ class TargetEncoder:
         columns = np.flatnonzero([name in self.categories for name in names])
         hashes = level_hashes(x, columns)
         outcomes, titles = _outcomes(y, target)
-        keys = [(at,) for at, own in enumerate(hashes) if len(pd.unique(own)) >= _FEWEST_LEVELS]
-        keys += choose(hashes, outcomes, self.budget // len(titles), self.seed)
-        inner = self._inner_folds(rows)
+        keys: list[Key] = [(at,) for at in range(len(columns))]
+        if self.budget is not None:
+            keys = choose(hashes, outcomes, -(-self.budget // len(titles)), self.seed)
+        inner, prior = self._inner_folds(rows), outcomes.mean(axis=1)
+        if "_watched" in rows:
+            inner[rows["_watched"].to_numpy()] = _SILENT
         fitted = {
             "columns": columns,
             "members": np.array([np.isin(np.arange(len(columns)), key) for key in keys], dtype=bool),
-            "prior": outcomes.mean(axis=1),
         }
-        added: list[str] = []
-        encoded = np.empty((len(x), len(keys) * (len(titles) + self.counts)), dtype=np.float32)
+        added, encoded = [], []
         for number, key in enumerate(keys):
             levels, level = np.unique(combined(hashes, key), return_inverse=True)
-            size = np.bincount(level)
-            table = [_smoothed(np.bincount(level, own), size, own.mean()) for own in outcomes]
-            own = [_out_of_fold(level, inner, outcome) for outcome in outcomes]
-            if self.counts:
-                table.append(size)
-                own.append(size[level] - 1)  # a new row does not count itself either
-            fitted |= {f"levels{number}": levels, f"table{number}": np.array(table, dtype=np.float32).T}
-            encoded[:, len(added) : len(added) + len(own)] = np.transpose(own)
+            # One more place than there are levels: the last is for those that were never seen.
+            size = np.bincount(level, minlength=len(levels) + 1)
+            totals = (np.bincount(level, outcome, len(size)) for outcome in outcomes)
+            table = [_smoothed(total, size, mean) for total, mean in zip(totals, prior, strict=True)]
+            encoded += [_out_of_fold(level, inner, outcome).astype(np.float32) for outcome in outcomes]
             name = " × ".join(names[columns[at]] for at in key)
-            added += [f"{name} ({title})" for title in [*titles, *["count"] * self.counts]]
-        return fitted | {"names": np.array(added, dtype=str)}, encoded
+            added += [f"{name} ({title})" for title in titles]
+            if self.budget is not None and len(levels) >= _FEWEST_COUNTED:
+                table.append(size)
+                encoded.append((size[level] - 1).astype(np.float32))  # a new row is not counted either
+                added.append(f"{name} (count)")
+            fitted |= {f"levels{number}": levels, f"table{number}": np.array(table, dtype=np.float32).T}
+        return fitted | {"names": np.array(added, dtype=str)}, np.column_stack([x[:, :0], *encoded])
 
     def apply(self, fitted: Arrays, x: np.ndarray) -> np.ndarray:
-        hashes = level_hashes(x, fitted["columns"])
-        unseen = np.append(fitted["prior"], [0] * self.counts).astype(np.float32)
-        encoded = np.empty((len(x), len(fitted["members"]), len(unseen)), dtype=np.float32)
+        hashes, encoded = level_hashes(x, fitted["columns"]), []
         for number, members in enumerate(fitted["members"]):
             levels, wanted = fitted[f"levels{number}"], combined(hashes, np.flatnonzero(members))
             at = np.searchsorted(levels, wanted).clip(max=len(levels) - 1)
-            encoded[:, number] = np.where(
-                (levels[at] == wanted)[:, None], fitted[f"table{number}"][at], unseen
-            )
-        return encoded.reshape(len(x), len(fitted["names"]))
+            encoded.append(fitted[f"table{number}"][np.where(levels[at] == wanted, at, -1)])
+        return np.hstack([x[:, :0], *encoded])
 
     def _inner_folds(self, rows: pd.DataFrame) -> np.ndarray:
         """Rows that the outer folds keep together stay together, or means would look better than they are."""
@@ -103,7 +104,13 @@ def _smoothed(total: np.ndarray, size: np.ndarray, prior: float) -> np.ndarray:
 
 
 def _out_of_fold(level: np.ndarray, inner: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Each row's mean from the rows of its level in other inner folds. The _SILENT ones inform no row."""
+    cell, cells = level * (_SILENT + 1) + inner, (level.max() + 1) * (_SILENT + 1)
+
+    def elsewhere(values: np.ndarray | None) -> np.ndarray:
+        sums = np.bincount(cell, values, cells).reshape(-1, _SILENT + 1)
+        sums[:, _SILENT] = 0
+        return sums.sum(axis=1)[level] - sums[level, inner]
+
     # The prior is that of all training rows, so that an unseen level has one value here and at prediction.
-    cell = level * INNER_FOLDS + inner
-    total = np.bincount(level, outcome)[level] - np.bincount(cell, outcome)[cell]
-    return _smoothed(total, np.bincount(level)[level] - np.bincount(cell)[cell], outcome.mean())
+    return _smoothed(elsewhere(outcome), elsewhere(None), outcome.mean())

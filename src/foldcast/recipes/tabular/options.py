@@ -5,6 +5,13 @@ from pydantic import Field, model_validator
 from foldcast.job import Section
 
 Task = Literal["binary", "multiclass", "regression"]
+ENCODINGS = {
+    "codes": "label-codes",
+    "target": "target-encoding",
+    "combinations": "combinations",
+    "native": "catboost-native",
+}
+"""Each with its name on a leaderboard."""
 
 
 class Options(Section):

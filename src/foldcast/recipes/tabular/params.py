@@ -1,13 +1,55 @@
-"""Default parameters, by the size of the table."""
+"""Default parameters, by the size of the table.
+
+The three libraries grow different trees, so that their errors differ: LightGBM deep and narrow ones,
+XGBoost shallow ones, and CatBoost its symmetric ones. Early stopping finds each one's number of rounds.
+"""
 
 from typing import Any
 
-from foldcast.job import Params
+import numpy as np
+
+from foldcast.job import Job, Params
+
+_SMALL = 4_000
+"""Up to this many training rows a fit is so quick that it can afford the smallest steps."""
+_ORDERED_ROWS, _ORDERED_COLUMNS = 5_000, 50
 
 
-def default_params(model: str, rows: int, features: int, classes: int) -> Params:
-    return Params(rounds=200, learning_rate=0.05, depth=5, column_share=0.3, bins=64)
+def default_params(model: str, rows: int, features: int) -> Params:
+    growth = max(1.0, rows / _SMALL)
+    step = min(0.15, 0.03 * growth ** (1 / 3))
+    deeper = int(np.log10(growth) * 2)
+    leaf_rows = int(np.clip(rows**0.5 / 5, 2, 100))
+    column_share = float(np.clip(2.2 / features**0.5, 0.1, 0.8))
+    shared = {
+        "rounds": round(90 / step),
+        "patience": round(2 / step),
+        "learning_rate": step,
+        "leaf_rows": leaf_rows,
+        "row_share": 0.8,
+        "column_share": column_share,
+        "l2": 3,
+    }
+    own: dict[str, dict[str, float]] = {
+        "lightgbm": {"depth": 7 + deeper, "leaves": round(min(128, 16 * growth**0.4))},
+        "xgboost": {"depth": 3 + deeper, "learning_rate": 1.5 * step, "leaf_rows": leaf_rows // 2},
+        "catboost": {
+            "depth": 6 + deeper // 3,
+            "learning_rate": 1.8 * step,
+            "patience": round(1.5 / step),
+            # CatBoost's time grows with its bins and columns, much more than the others' does.
+            "bins": 255 if growth < 2 else 64,
+            "column_share": column_share**0.5 if growth < 2 else column_share,
+        },
+    }
+    chosen = shared | own.get(model, {})
+    return Params.model_validate({name: round(value, 3) for name, value in chosen.items()})
 
 
-def default_native(model: str) -> dict[str, Any]:
-    return {}
+def default_native(model: str, rows: int, columns: int, classes: int, job: Job) -> dict[str, Any]:
+    """CatBoost's ordered boosting overfits less. It is three times as slow, and pays on few yes-or-no labels."""
+    small = rows <= _ORDERED_ROWS and columns <= _ORDERED_COLUMNS
+    symmetric = job.native.get("catboost", {}).get("grow_policy", "SymmetricTree") == "SymmetricTree"
+    return (
+        {"boosting_type": "Ordered"} if model == "catboost" and classes == 2 and small and symmetric else {}
+    )

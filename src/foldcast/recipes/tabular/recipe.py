@@ -22,7 +22,7 @@ from foldcast.recipes.tabular import columns
 from foldcast.recipes.tabular.classes import label_values, learn_classes
 from foldcast.recipes.tabular.encoding import TargetEncoder
 from foldcast.recipes.tabular.features import Levels, date_names, date_parts
-from foldcast.recipes.tabular.options import Options
+from foldcast.recipes.tabular.options import ENCODINGS, Options
 from foldcast.recipes.tabular.params import default_native, default_params
 from foldcast.recipes.tabular.simulate import write_quotes
 from foldcast.rules import Rule, finite, present
@@ -146,6 +146,7 @@ class Tabular(Recipe):
         ]
         state = {
             "id": found,
+            "rows": int(frame[self.target_column].count()),
             "classes": classes,
             "kinds": {name: columns.kind_of(column) for name, column in table.items()},
             "unused": [name for name in table if name not in inputs and not self._matches(name, "include")],
@@ -210,10 +211,14 @@ class Tabular(Recipe):
         return "grouped" if self.group_column else "stratified"
 
     def params(self, model: str, rows: int, features: int) -> Params:
-        return default_params(model, rows, features, len(self.targets[0].classes))
+        return default_params(model, rows, features)
 
     def native(self, model: str) -> dict[str, Any]:
-        return default_native(model)
+        cells = self.state["rows"], len(self.state["inputs"])
+        return default_native(model, *cells, len(self.targets[0].classes), self.job)
+
+    def variants(self) -> dict[str, dict[str, Any]]:
+        return {title: {"options": {"encoding": encoding}} for encoding, title in ENCODINGS.items()}
 
     @property
     def native_categories(self) -> list[str]:
@@ -224,10 +229,8 @@ class Tabular(Recipe):
         encoding, categories = self.options.encoding, frozenset(self.state["levels"])
         if encoding in ("codes", "native") or not categories:
             return None
-        rich = encoding == "combinations"
-        return TargetEncoder(
-            categories, self.options.combinations * rich, rich, self.group_column, self.job.seed
-        )
+        budget = self.options.combinations if encoding == "combinations" else None
+        return TargetEncoder(categories, budget, self.group_column, self.job.seed)
 
     @classmethod
     def simulate(cls, folder: Path, rows: int | None = None, seed: int = 0) -> dict[str, Any]:
