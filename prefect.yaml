@@ -55,3 +55,9 @@ deployments:
 
   - <<: *job
     entrypoint: foldcast.flows.rollback.rollback
+
+  - <<: *job
+    entrypoint: foldcast.flows.tune.tune
+
+  - <<: *job
+    entrypoint: foldcast.flows.compare.compare

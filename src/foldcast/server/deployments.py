@@ -25,6 +25,8 @@ FLOWS: dict[str, str | None] = {
     "monitor": "monitor",
     "promote": None,
     "rollback": None,
+    "tune": None,
+    "compare": None,
 }
 
 

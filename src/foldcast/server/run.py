@@ -1,5 +1,6 @@
 """The process that executes one flow run for `foldcast serve`."""
 
+import gc
 import os
 import signal
 import sys
@@ -11,17 +12,21 @@ from foldcast.server import lifeline
 
 def main(entrypoint: str, run: UUID, label: str) -> None:
     lifeline.watch(_end, grace=0)
+    gc.disable()
     from prefect.client.orchestration import get_client
     from prefect.exceptions import Abort, Pause
     from prefect.flow_engine import run_flow
 
     from foldcast.server import connection, console, deployments
 
+    flow = deployments.load_flow(entrypoint)
+    gc.freeze()
+    gc.enable()
     with get_client(sync_client=True) as client:
         flow_run = client.read_flow_run(run)
     with console.short_logs(f"{label}: "):
         with suppress(Abort, Pause):
-            run_flow(deployments.load_flow(entrypoint), flow_run=flow_run, return_type="state")
+            run_flow(flow, flow_run=flow_run, return_type="state")
         connection.flush()
 
 
