@@ -10,7 +10,7 @@ from foldcast.recipes.base import Recipe
 from foldcast.reports import plots
 from foldcast.reports.tables import Table, capital, moment, percent
 
-_CELLS, _SERIES_DRAWN = 160, 30
+_CELLS, _SERIES_DRAWN = 160, 25
 _LONGEST_CLOSURE_DAYS = 5
 _LEGEND = {
     "3": ("complete", "#3b82e0"),
@@ -62,7 +62,7 @@ def coverage(
     title = (
         f"Good rows over time, by {recipe.series_title}" if recipe.series_column else "Good rows over time"
     )
-    note = "Daily and weekly closures are not gaps."
+    note = "Regular closures, such as nights and weekends, are left out."
     if (shortened < steps).any():
         note += " Very long gaps are drawn shorter than they are."
     if len(strips) > _SERIES_DRAWN:
@@ -71,27 +71,37 @@ def coverage(
     along = [when(time) for time in np.searchsorted(drawn, edges[:-1])]
     if recipe.time_column and times[-1] - times[0] > 20 * recipe.day:
         along = [label[:10] for label in along]
-    headings = ["Rows", "First", "Last", "Coverage", "Gaps", "Longest gap", "Which follows"]
+    headings = ["Rows", "First", "Last", "Coverage", "Gaps", "Longest gap", "Last row before it"]
     first = capital(recipe.series_title) if recipe.series_column else ""
-    return Coverage(plots.strips(title, strips, _LEGEND, along), note, Table.of([first, *headings], rows))
+    return Coverage(
+        plots.strips(title, strips, _LEGEND, plots.spaced(along)), note, Table.of([first, *headings], rows)
+    )
 
 
 def steps_between(times: np.ndarray, day: int) -> np.ndarray:
     """How many time steps lie between neighbours among ascending, distinct times. More than 1 is a gap.
 
-    A break is a closure, and one step, if it is short and many others end at the same time of day.
+    A break is a closure, and one step, if it is short and many others end at the same time of day or week.
     Where times follow no grid, only a break far longer than usual is a gap.
     """
     lengths = np.diff(times)
     step = np.quantile(lengths, 0.5, method="lower")
     on_grid = np.mean(np.abs(lengths - step) <= step / 8) >= 0.5
     breaks = np.flatnonzero(lengths > step * (1.5 if on_grid else 20))
-    _, ending, count = np.unique(times[breaks + 1] % day, return_inverse=True, return_counts=True)
-    usual = count[ending] >= max(3, len(pd.unique(times // day)) // 10)
-    gaps = breaks[~usual | (lengths[breaks] > _LONGEST_CLOSURE_DAYS * day)]
+    ends, days = times[breaks + 1], len(pd.unique(times // day))
+    whole_days = (lengths[breaks] - step) % day == 0  # such as missing daily files
+    daily = ~whole_days & (_alike(ends % day) >= max(3, days // 4))
+    weekly = _alike(ends % (7 * day)) >= max(3, days // 20)
+    gaps = breaks[~(daily | weekly) | (lengths[breaks] > _LONGEST_CLOSURE_DAYS * day)]
     steps = np.ones(len(lengths), dtype=np.int64)
     steps[gaps] = np.rint(lengths[gaps] / step)
     return steps
+
+
+def _alike(values: np.ndarray) -> np.ndarray:
+    """How often each one's value occurs."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return counts[which]
 
 
 def _by_series(

@@ -6,7 +6,7 @@ from typing import Any
 from foldcast.errors import StoreError
 from foldcast.reports import plots
 from foldcast.reports.page import Headline, write_page
-from foldcast.reports.tables import Cell, Estimate, Table, Tone, capital, cell, interval, moment
+from foldcast.reports.tables import Cell, Estimate, Table, Tone, aligned, capital, cell, moment
 from foldcast.standing import Standing, standing
 from foldcast.store import Store
 
@@ -23,6 +23,8 @@ def write_index(store: Store, simulated: bool = False) -> Path:
     """A damaged store is described on the page: the run that ends here has its own outcome to give."""
     try:
         state, history = standing(store), store.history()
+        if state.champion:  # its scores stay simulated, whatever the job says now
+            simulated = simulated or store.champion().manifest["job"].get("simulated", False)
     except StoreError as error:
         state, history = Standing(store.name, None, False, [], [], None), []
         headlines = [Headline("bad", "The job's store cannot be read", [str(error)])]
@@ -64,11 +66,13 @@ def _champion(state: Standing) -> Headline:
 
 
 def _trouble(history: list[Entry]) -> list[Headline]:
-    """The last run, if it went wrong."""
+    """What went wrong in the last run, the last retrain or the last monitor run."""
+    newest = {entry["kind"]: entry for entry in reversed(history)}
     return [
-        Headline(tone, f"The last {entry['kind']} run: {entry['outcome']}", [entry["text"]])
-        for entry in history[:1]
-        if (tone := _TONES.get(entry["outcome"])) in ("bad", "warn")
+        Headline(tone, f"{capital(kind)} at {moment(entry['time'])}: {entry['outcome']}", [entry["text"]])
+        for kind, entry in newest.items()
+        if (entry is history[0] or kind in ("retrain", "monitor"))
+        and (tone := _TONES.get(entry["outcome"])) in ("bad", "warn")
     ]
 
 
@@ -94,8 +98,7 @@ def _versions(state: Standing, trained: dict[str, Entry], files: set[str]) -> Ta
             moment(version.created),
             moment(version.data_until),
             version.metric,
-            version.score,
-            interval((version.score, *version.interval)),
+            *aligned([(version.score, *version.interval)])[0],
             Cell(version.remark, tone="warn") if version.remark else "",
         ]
         for version in reversed(state.versions)

@@ -7,13 +7,16 @@ from foldcast.reports.plots import Plot
 from foldcast.reports.tables import Table
 
 _MOST_ROWS = 60
-# A colon before a slash, an @ and the dot of "www." would start links; an underscore inside a word is inert.
-_MARKUP = re.compile(r"[\\`*\[\]<>&|~#!@$]|(?<![^\W_])_|_(?![^\W_])|:(?=/)|(?<=www)\.|^[-+=](?![\d.])", re.I)
+# An underscore inside a word is inert.
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])")
+_INSIDE_ADDRESS = re.compile(r"(?=://|@)|(?<=www)(?=\.)", re.IGNORECASE)
 
 
 def text(words: str) -> str:
     """On one line, with whatever could be read as markup written as a character reference."""
     line = " ".join(words.encode(errors="replace").decode().split())
+    # The UI turns addresses into links after it has decoded references. An invisible character stops that.
+    line = _INSIDE_ADDRESS.sub("\N{WORD JOINER}", line)
     return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", line)
 
 

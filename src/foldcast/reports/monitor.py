@@ -8,8 +8,8 @@ from foldcast.job import Job
 from foldcast.reports import plots
 from foldcast.reports.page import Headline, write_page
 from foldcast.reports.plots import Plot
-from foldcast.reports.scores import group_table, model_table
-from foldcast.reports.tables import Cell, Table, capital, interval
+from foldcast.reports.scores import day_plot, group_table, model_table
+from foldcast.reports.tables import Cell, Table, aligned, capital
 
 _SHIFTS_SHOWN = 12
 
@@ -50,8 +50,7 @@ def headline(health: Health) -> Headline:
 
 
 def score_table(health: Health) -> Table:
-    table = model_table(capital(health.title), _scores(health))
-    return Table(["Score", *table.columns[1:]], table.rows)
+    return model_table(capital(health.title), _scores(health), "Score")
 
 
 def shift_table(health: Health) -> Table:
@@ -76,15 +75,14 @@ def _shifts(health: Health) -> dict[str, tuple[float, float]]:
 
 def _live_plot(health: Health) -> Plot | None:
     if health.by_day:
-        days, live = [day.name for day in health.by_day], {"live": [day.score for day in health.by_day]}
         level = (f"promised by {health.version}", health.promised)
-        return plots.lines(f"Live {health.title} by day", days, live, level, wide=True)
+        return day_plot(f"Live {health.title} by day", "live", health.by_day, level)
     return plots.intervals(capital(health.title), {"": _scores(health)}, wide=True) if health.live else None
 
 
 def _facts(health: Health) -> list[tuple[Any, ...]]:
     return [
         ("Champion", health.version),
-        *((capital(name), score.value, interval(score).text) for name, score in _scores(health).items()),
+        *((capital(name), *aligned([score])[0]) for name, score in _scores(health).items()),
         ("Forecasts scored", health.scored, f"of {health.published:,} published"),
     ]

@@ -18,7 +18,7 @@ _FAR = 4
 
 
 def outliers(recipe: Recipe, frame: pd.DataFrame, good: np.ndarray, names: Mapping[str, str]) -> Table:
-    """The furthest values in all the good rows, a few for each column and one for each row."""
+    """The furthest values in all the good rows, one for each row. No column crowds out the others."""
     skipped, series = {*naming_columns(recipe), *recipe.job.categorical}, recipe.series_column
     columns = [name for name in frame if frame[name].dtype.kind == "f" and name not in skipped]
     codes = frame[series].cat.codes.to_numpy(np.intp) if series else np.zeros(len(frame), dtype=np.intp)
@@ -35,11 +35,14 @@ def outliers(recipe: Recipe, frame: pd.DataFrame, good: np.ndarray, names: Mappi
         np.abs(distance, out=distance)
         distance[bad] = 0
         far = np.flatnonzero(distance > _FAR)
-        for row in far[np.argsort(-distance[far])[:_PER_COLUMN]]:
-            found.append((distance[row], row, name, values[row], median[number, codes[row]]))
+        for rank, row in enumerate(far[np.argsort(-distance[far])[:_SHOWN]]):
+            found.append(
+                (rank < _PER_COLUMN, distance[row], row, name, values[row], median[number, codes[row]])
+            )
 
-    furthest = {entry[1]: entry for entry in sorted(found)}
-    shown = sorted(furthest.values(), reverse=True)[:_SHOWN]
+    best_of_row = {entry[2]: entry for entry in sorted(found)}
+    chosen = sorted(best_of_row.values(), reverse=True)[:_SHOWN]
+    shown = sorted((entry[1:] for entry in chosen), reverse=True)
     located = frame.take([row for _, row, *_ in shown])
     places = {}
     if series:

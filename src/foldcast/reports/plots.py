@@ -20,10 +20,9 @@ from foldcast.reports.tables import Estimate
 
 BLUE, ORANGE, GREEN, PURPLE, RED, GREY = "#3b82e0", "#e8912d", "#2fa377", "#a173e0", "#e0544e", "#8b949e"
 _PALETTE = (BLUE, ORANGE, GREEN, PURPLE, RED, "#2aa9bd", "#b59a2a", GREY)
-_WIDTHS = {False: 480, True: 1000}
+_WIDTHS = {False: 520, True: 1100}
 _LABEL_LENGTH = 20
-_ON_WHITE = """svg{background:#fff}text{font:12px system-ui,sans-serif;fill:#444c56}
-.tick line{stroke:#444c56;opacity:.15}"""
+_ON_WHITE = "svg{background:#fff}text{font-family:sans-serif;fill:#444c56}.tick line{stroke:#e1e5ea}"
 Layers = list[tuple[str | None, Mark]]
 
 
@@ -37,7 +36,8 @@ class Plot:
     @property
     def data_uri(self) -> str:
         """The plot as an image on white, for use outside our pages."""
-        styled = str(self.svg).removesuffix("</svg>") + f"<style>{_ON_WHITE}</style></svg>"
+        style = f"<style>{_ON_WHITE}text{{font-size:{15 if self.wide else 12}px}}</style>"
+        styled = f"{str(self.svg).removesuffix('</svg>')}{style}</svg>"
         return f"data:image/svg+xml;base64,{base64.b64encode(styled.encode()).decode()}"
 
 
@@ -88,7 +88,7 @@ def lines(
     chart, across = leather.Chart(), Scale([-0.5, len(along) - 0.5] if labelled else places, exact=True)
     chart.set_x_scale(across)
     if labelled:
-        chart.set_x_axis(_label_axis(_spaced(along, wide)))
+        chart.set_x_axis(_label_axis(spaced(along, wide)))
     drawn = [
         (name, colour, list(zip(places, map(Estimate.of, figures), strict=True)), 6 * (len(places) <= 60))
         for (name, figures), colour in zip(groups.items(), cycle(_PALETTE))
@@ -104,10 +104,10 @@ def lines(
 
 
 def strips(
-    title: str, rows: Mapping[str, str], legend: Mapping[str, tuple[str, str]], along: Sequence[str]
+    title: str, rows: Mapping[str, str], legend: Mapping[str, tuple[str, str]], along: Mapping[int, str]
 ) -> Plot:
     """Rows of coloured cells, a character each. `legend` gives characters a name and a colour; the rest
-    are blank. `along` labels the cells."""
+    are blank. `along` labels some cells, by position."""
     stretches: dict[str, list[tuple[float, Estimate]]] = {mark: [] for mark in legend}
     for position, cells in enumerate(rows.values()):
         start = -0.5
@@ -120,8 +120,8 @@ def strips(
         for mark, (name, colour) in legend.items()
         if stretches[mark]
     ]
-    chart = _rows_chart(list(rows), Scale([-0.5, len(along) - 0.5], exact=True))
-    chart.set_x_axis(_label_axis(_spaced(along, wide=True)))
+    chart = _rows_chart(list(rows), Scale([-0.5, max(map(len, rows.values())) - 0.5], exact=True))
+    chart.set_x_axis(_label_axis(along))
     return _drawn(title, chart, layers, 20 * len(rows), wide=True)
 
 
@@ -137,10 +137,10 @@ def _rows_chart(labels: Sequence[str], across: Scale) -> leather.Chart:
     return chart
 
 
-def _spaced(labels: Sequence[Any], wide: bool) -> dict[int, str]:
+def spaced(labels: Sequence[Any], wide: bool = True) -> dict[int, str]:
     """As many of the labels as fit side by side, by position."""
     longest = max((len(_label(label)) for label in labels), default=0)
-    every = math.ceil(len(labels) / ((_WIDTHS[wide] - 200 if wide else 380) // (8 * longest + 24))) or 1
+    every = math.ceil(len(labels) / ((_WIDTHS[wide] - 200 if wide else 400) // (8 * longest + 24))) or 1
     return {position: labels[position] for position in range(every // 2, len(labels), every)}
 
 
@@ -165,8 +165,8 @@ def _drawn(title: str, chart: leather.Chart, layers: Layers, height: int, wide: 
     for element in drawing.iter():
         for name in ("font-family", "font-size"):
             element.attrib.pop(name, None)
-    top = margin - 14 if named else margin + 8
-    box = (margin - 6, top, width - 2 * margin + 28, height - margin - top + 2)
+    top = margin - 18 if named else margin + 8
+    box = (margin - 6, top, width - 2 * margin + 28, height - margin - top + 8)
     root = ElementTree.Element(
         "svg",
         {"xmlns": "http://www.w3.org/2000/svg", "role": "img", "aria-label": _label(title, 200)},

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from foldcast.bootstrap import Score
 from foldcast.evaluation import BLEND, NAIVE
 from foldcast.reports import plots
 from foldcast.reports.plots import Plot
-from foldcast.reports.tables import Table, barred, capital, heat_map, interval, number, percent
+from foldcast.reports.tables import Cell, Table, aligned, barred, capital, heat_map, number, percent
 from foldcast.summary import GroupScore, Summary, TargetSummary
 
 _SERIES_DRAWN = 24
@@ -35,13 +36,11 @@ class TargetView:
 
 def target_view(summary: Summary, target: TargetSummary) -> TargetView:
     title, models = metric_title(summary), list(target.weights)
-    overall = ("all rows", target.scores[BLEND].value)
+    overall = ("overall", target.scores[BLEND].value)
     by_fold = {
         model: {f"fold {fold.name}": fold.score for fold in target.by_fold[model]}
         for model in (BLEND, *models)
     }
-    days = [day.name for day in target.by_day]
-    daily = {"blend": [day.score for day in target.by_day]}
     return TargetView(
         name=target.name,
         score=str(target.scores[BLEND]),
@@ -51,7 +50,7 @@ def target_view(summary: Summary, target: TargetSummary) -> TargetView:
         folds=group_table("Fold", title, target.by_fold[BLEND]),
         by_series=_series_plot(summary, target, overall) if target.by_series else None,
         series=series_table(summary, target),
-        by_day=plots.lines("By day", days, daily, overall, wide=True) if days else None,
+        by_day=day_plot("By day", "blend", target.by_day, overall) if target.by_day else None,
         weights=Table.of(
             ["Model", "Weight"], ([m, barred(percent(w), w, 1)] for m, w in target.weights.items())
         ),
@@ -70,13 +69,27 @@ def model_plot(summary: Summary, title: str, scores: Mapping[str, Score]) -> Plo
     return plots.intervals(f"{title} by model{leaky}", {"": scores}, ("naive baseline", scores[NAIVE].value))
 
 
-def model_table(title: str, scores: Mapping[str, Score]) -> Table:
-    return Table.of(["Model", title, "95% interval"], ([n, s.value, interval(s)] for n, s in scores.items()))
+def day_plot(title: str, name: str, days: Sequence[GroupScore], level: tuple[str, Any]) -> Plot:
+    """A stub of a day has a wild score that would flatten the rest, so it is left blank."""
+    fewest = np.median([day.rows for day in days]) / 10
+    figures = [day.score if day.rows >= fewest else None for day in days]
+    if blank := figures.count(None):
+        title += f" ({blank} with too few rows {'is' if blank == 1 else 'are'} not drawn)"
+    return plots.lines(title, [day.name for day in days], {name: figures}, level, wide=True)
+
+
+def model_table(title: str, scores: Mapping[str, Any], heading: str = "Model") -> Table:
+    rows = ([name, *score] for name, score in zip(scores, aligned(scores.values()), strict=True))
+    return Table.of([heading, title, "95% interval"], rows)
 
 
 def group_table(heading: str, title: str, groups: Sequence[GroupScore], beside: str | None = None) -> Table:
+    """`beside` is the title of the groups' companion figures, to show those too."""
     headings = [heading, "Rows", title, "95% interval", *filter(None, [beside])]
-    rows = ([g.name, g.rows, g.score.value, interval(g.score), g.companion][: len(headings)] for g in groups)
+    rows = (
+        [group.name, group.rows, *score, Cell(f"{group.companion or 0:.2e}", numeric=True)][: len(headings)]
+        for group, score in zip(groups, aligned(group.score for group in groups), strict=True)
+    )
     return Table.of(headings, rows)
 
 

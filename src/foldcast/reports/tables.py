@@ -60,8 +60,8 @@ def cell(value: Any) -> Cell:
     if isinstance(value, Cell):
         return value
     if hasattr(value, "low"):
-        bounds = interval(value).text
-        return Cell(number(value.value) + ("" if bounds == UNKNOWN else f" ({bounds})"), numeric=True)
+        figure, bounds = (part.text for part in aligned([value])[0])
+        return Cell(figure if bounds == UNKNOWN else f"{figure} ({bounds})", numeric=True)
     if isinstance(value, Real) and not isinstance(value, bool):
         return Cell(number(value), numeric=True)
     return Cell(UNKNOWN if value is None else str(value))
@@ -76,9 +76,22 @@ def number(value: Any) -> str:
     return f"{value + 0.0:.4g}"
 
 
+def aligned(figures: Iterable[Any]) -> list[tuple[Cell, Cell]]:
+    """Each score's value and interval, all to the same decimal place, so that they can be compared."""
+    estimates = [Estimate.of(figure) for figure in figures]
+    sizes = sorted(abs(part) for estimate in estimates for part in estimate if abs(part) > 0)
+    magnitude = math.floor(math.log10(sizes[len(sizes) // 2])) if sizes else 3
+    places = max(0, 3 - magnitude if magnitude > -2 else 2 - magnitude)
+
+    def shown(*parts: float) -> Cell:
+        texts = (f"{part:z,.{places}f}" if -7 < magnitude < 13 else number(part) for part in parts)
+        return Cell(UNKNOWN if math.isnan(sum(parts)) else " to ".join(texts), numeric=True)
+
+    return [(shown(value), shown(low, high)) for value, low, high in estimates]
+
+
 def interval(figure: Any) -> Cell:
-    _, low, high = Estimate.of(figure)
-    return Cell(UNKNOWN if math.isnan(low + high) else f"{number(low)} to {number(high)}", numeric=True)
+    return aligned([figure])[0][1]
 
 
 def percent(share: float) -> Cell:
@@ -114,6 +127,12 @@ def moment(time: Any) -> str:
     if text[10:11] != "T" or not text[:4].isdigit():
         return text
     return text[:10] if text[11:19] == "00:00:00" else f"{text[:10]} {text[11:16]}"
+
+
+def day_and_time(time: Any) -> tuple[str, str]:
+    """The two halves of a moment. The second may be empty."""
+    day, _, rest = moment(time).rpartition(" ")
+    return (day, rest) if ":" in rest else (moment(time), "")
 
 
 def capital(text: str) -> str:

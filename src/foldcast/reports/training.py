@@ -1,5 +1,6 @@
 """The training report."""
 
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,12 @@ from foldcast.promotion import Decision
 from foldcast.reports import plots, scores
 from foldcast.reports.page import Headline, write_page
 from foldcast.reports.plots import Plot
-from foldcast.reports.tables import Table, barred, capital, interval, moment, number, percent
+from foldcast.reports.tables import Table, aligned, barred, capital, day_and_time, moment, number, percent
 from foldcast.store import Version
 from foldcast.summary import Summary
 from foldcast.verdict import Verdict
 
-_FEATURES_SHOWN = 20
+_FEATURES_SHOWN = 15
 _FOLD_LEGEND = {
     "t": ("trains", plots.BLUE),
     "v": ("is scored", plots.ORANGE),
@@ -74,16 +75,16 @@ def promotion(version: Version, decision: Decision) -> Headline:
 
 
 def _facts(version: Version, summary: Summary) -> list[tuple[Any, ...]]:
-    data, blend, naive = version.manifest["data"], summary.scores[BLEND], summary.scores[NAIVE]
-    leaky = " (leaky)" if summary.leaky else ""
+    data, leaky = version.manifest["data"], " (leaky)" if summary.leaky else ""
+    blend, naive = aligned(summary.scores[name] for name in (BLEND, NAIVE))
     facts: list[tuple[Any, ...]] = [
-        (capital(summary.title) + leaky, blend.value, interval(blend).text),
-        ("Naive baseline", naive.value, interval(naive).text if naive.low != naive.high else ""),
+        (capital(summary.title) + leaky, *blend),
+        ("Naive baseline", *naive),
         ("Rows", data["rows"], f"{len(summary.importance):,} features"),
         ("Fits", sum(summary.fits.values()), f"{len(summary.folds)} folds"),
     ]
     if data["last"]:
-        facts.append(("Data until", moment(data["last"]), f"from {moment(data['first'])}"))
+        facts.append(("Data until", *day_and_time(data["last"])))
     return facts
 
 
@@ -94,20 +95,27 @@ def _by_target(summary: Summary) -> Plot:
 
 def _diagram(summary: Summary) -> Plot:
     rows = {f"fold {fold.name}": fold.diagram for fold in summary.folds}
-    cells = len(summary.folds[0].diagram)
     order = "in order of time" if any(fold.first for fold in summary.folds) else "in order"
-    along = [f"{cell / cells:.0%}" for cell in range(cells)]
+    marks = "".join(rows.values())
+    if marks.count("m") > len(marks) / 2:  # scattered rows would make one blur
+        order, sizes = (
+            "gathered here by fold, though they lie scattered",
+            [f.valid_rows for f in summary.folds],
+        )
+        ends = [round(200 * end / sum(sizes)) for end in accumulate(sizes, initial=0)]
+        spans = zip(rows, pairwise(ends), strict=True)
+        rows = {name: ("t" * start).ljust(end, "v").ljust(ends[-1], "t") for name, (start, end) in spans}
+    cells = max(map(len, rows.values()))
+    along = {cells * tenth // 10: f"{tenth}0%" for tenth in range(1, 10)}
     return plots.strips(f"How each fold uses the rows, {order}", rows, _FOLD_LEGEND, along)
 
 
 def _folding(summary: Summary) -> str:
     text = f"{capital(summary.fold_kind.replace('_', '-'))} folds."
     if summary.purge:
-        text += (
-            f" The purge drops rows whose labels, {summary.purge:,} time steps long, overlap the scored ones."
-        )
+        text += f" Rows whose {summary.purge:,}-step labels overlap the scored rows are purged."
     if summary.embargo:
-        text += f" The embargo drops {summary.embargo:,} more time steps after them."
+        text += f" A {summary.embargo:,}-step embargo follows the scored rows."
     return text
 
 

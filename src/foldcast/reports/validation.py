@@ -1,5 +1,6 @@
 """The validation report."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -14,8 +15,8 @@ from foldcast.reports.outliers import YARDSTICK_ROWS, outliers
 from foldcast.reports.page import Headline, write_page
 from foldcast.reports.plots import Plot
 from foldcast.reports.profile import profile
-from foldcast.reports.tables import Cell, Table, moment, percent
-from foldcast.rows import in_key_order
+from foldcast.reports.tables import Cell, Table, capital, day_and_time, percent
+from foldcast.rows import in_key_order, naming_columns
 from foldcast.snapshot import Snapshot
 from foldcast.verdict import Finding, Verdict
 
@@ -25,15 +26,17 @@ _OUTCOMES = {
     "note": Cell("noted", tone="plain"),
 }
 _CONSEQUENCES = {"refuse": "refuse the data", "quarantine": "quarantine the row", "note": "note it"}
+_SAMPLE_COLUMNS, _SAMPLE_LENGTH = 20, 200
 
 
 def write_validation_report(recipe: Recipe, verdict: Verdict, snapshot: Snapshot | None) -> Plot | None:
     """Write to `verdict.report`, and return the plot of coverage if the rows have times."""
     assert verdict.report
-    data = dict.fromkeys(("profile", "coverage", "outliers")) | (
+    data = dict.fromkeys(("profile", "coverage", "outliers", "names")) | (
         _looked_at(recipe, snapshot) if snapshot else {}
     )
-    held = [[f.text, _count(f), _CONSEQUENCES[f.action]] for f in verdict.findings if f.passed]
+    passed = sorted((f for f in verdict.findings if f.passed), key=lambda finding: finding.count is None)
+    held = [[finding.text, _count(finding), _CONSEQUENCES[finding.action]] for finding in passed]
     write_page(
         verdict.report,
         "validation.html",
@@ -42,7 +45,10 @@ def write_validation_report(recipe: Recipe, verdict: Verdict, snapshot: Snapshot
         verdict=verdict,
         headline=headline(verdict),
         facts=_facts(verdict),
-        broken=[(f, _OUTCOMES[f.action], _seen(f), _samples(f)) for f in _broken(verdict)],
+        broken=[
+            (f, _OUTCOMES[f.action], _seen(f), _samples(recipe, f, data["names"] or {}))
+            for f in _broken(verdict)
+        ],
         held=Table.of(["Expectation", "Found", "If broken"], held),
         yardstick_rows=YARDSTICK_ROWS,
         **data,
@@ -57,7 +63,7 @@ def headline(verdict: Verdict) -> Headline:
     if verdict.quarantined:
         sentences.append("That is within the tolerance. Quarantined rows never reach a model.")
     if noted := sum(finding.action == "note" for finding in _broken(verdict)):
-        sentences.append(f"{noted} other {'finding is' if noted == 1 else 'findings are'} worth a look.")
+        sentences.append(f"{noted} {'note' if noted == 1 else 'notes'} on the data may be worth a look.")
     return Headline("good", "The data passed", sentences)
 
 
@@ -83,17 +89,29 @@ def _seen(finding: Finding) -> str:
     if finding.count is None:
         return f"Found: {finding.observed}" if finding.observed else ""
     some = f" The first {len(finding.samples)}:" if 0 < len(finding.samples) < finding.count else ""
-    return f"It is {_count(finding)}.{some}"
+    return f"{capital(_count(finding))}.{some}"
 
 
-def _samples(finding: Finding) -> Table:
+def _samples(recipe: Recipe, finding: Finding, names: dict[str, str]) -> Table:
+    """Columns that locate a row come first; then, marked, those that the expectation speaks of."""
     columns = list(finding.samples[0]) if finding.samples else []
-    return Table.of(columns, ([_short(name, row[name]) for name in columns] for row in finding.samples))
+    locating = {"in file", "at row", recipe.series_title, *naming_columns(recipe)}
+    blamed = {name for name in columns if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", finding.text)}
+    blamed = {name for name in blamed if not any(name in other for other in blamed - {name})}
+    # Only rows of the data have the columns that an expectation names; a summary by series has its own.
+    blamed = blamed | {"unreadable"} if "in file" in columns else set()
+    columns = sorted(columns, key=lambda name: (name not in locating, name not in blamed))[:_SAMPLE_COLUMNS]
 
+    def shown(column: str, text: str) -> Cell:
+        if column == "in file":
+            text = text.rpartition("/")[2]
+        elif column == recipe.series_title:
+            text = names.get(text, text)
+        text = text if len(text) <= _SAMPLE_LENGTH else f"{text[:_SAMPLE_LENGTH]}…"
+        marked = column in blamed and len(text) <= 32
+        return Cell(text or "missing", tone="bad") if marked else Cell(text)
 
-def _short(column: str, value: Any) -> str:
-    text = str(value).rpartition("/")[2] if column == "in file" else str(value)
-    return text if len(text) <= 200 else f"{text[:200]}…"
+    return Table.of(columns, ([shown(name, row[name]) for name in columns] for row in finding.samples))
 
 
 def _facts(verdict: Verdict) -> list[tuple[Any, ...]]:
@@ -104,7 +122,10 @@ def _facts(verdict: Verdict) -> list[tuple[Any, ...]]:
         ("Expectations held", f"{held:,} of {len(verdict.findings):,}"),
     ]
     if verdict.first:
-        facts += [("First good row", moment(verdict.first)), ("Last good row", moment(verdict.last))]
+        facts += [
+            ("First good row", *day_and_time(verdict.first)),
+            ("Last good row", *day_and_time(verdict.last)),
+        ]
     return facts
 
 
@@ -114,7 +135,7 @@ def _looked_at(recipe: Recipe, snapshot: Snapshot) -> dict[str, Any]:
         return {}
     parts: dict[str, Any] = {"profile": profile(frame.drop(columns=BOOKKEEPING))}
     if good.any():
-        names = _series_names(recipe, frame, good)
+        parts["names"] = names = _series_names(recipe, frame, good)
         parts["coverage"] = coverage(recipe, frame, good, names)
         parts["outliers"] = outliers(recipe, frame, good, names)
     return parts
