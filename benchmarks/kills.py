@@ -36,13 +36,6 @@ NAME = "kills"
 COMMANDS = ("retrain", "predict", "promote", "retrain", "predict", "rollback", "retrain")
 _ASSETS, _FIRST_STEPS, _NEW_STEPS = 4, 2_000, 30
 _WRITES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir"}
-_PRELOADED = [
-    "benchmarks.kills",
-    "foldcast.flows.retrain",
-    "foldcast.flows.predict",
-    "foldcast.expectations.gate",
-]
-_PRELOADED += [f"foldcast.models.{name}" for name in ("lightgbm", "xgboost", "catboost")]
 
 
 @dataclass(frozen=True)
@@ -74,12 +67,13 @@ def kills(count: int, seed: int, folder: Path) -> None:
     step = (bars.index // _ASSETS - _FIRST_STEPS) // _NEW_STEPS
     arrivals = (_deliver(job, part, n) for n, part in bars.groupby(step.to_series(bars.index).clip(lower=0)))
     random, landed, resumed = Random(seed), Counter[str](), 0
-    multiprocessing.set_forkserver_preload(_PRELOADED)
 
     with tracking():
         for _ in range(2):
             next(arrivals)
-            _forked("retrain", job, Store(NAME).root)
+            foldcast.retrain(job)
+        # Victims start with all that those runs imported, so that kills land in the work.
+        multiprocessing.set_forkserver_preload(["foldcast.flows.predict", *filter(_importable, sys.modules)])
         commands = itertools.cycle(COMMANDS)
         for command, _ in zip(commands, arrivals, strict=False):
             if command == "rollback" and not set(Store(NAME).reign().predecessors) & set(
@@ -207,6 +201,7 @@ def _victim(
     result: Path,
 ) -> None:
     os.environ.update(environment)
+    multiprocessing.set_start_method("fork", force=True)  # as in a command, whose semaphores have no name
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
     operations, working = itertools.count(1), threading.Event()
 
@@ -237,6 +232,10 @@ def _victim(
         outcome, seconds = work()
     fits = outcome.fits["run"] if command == "retrain" else 0
     result.write_text(json.dumps(vars(Run(seconds, next(operations) - 1, fits))), encoding="utf-8")
+
+
+def _importable(module: str) -> bool:
+    return "__main__" not in module and bool(getattr(sys.modules[module], "__file__", None))
 
 
 def _deliver(job: Path, bars: pd.DataFrame, number: int) -> None:
