@@ -1,11 +1,13 @@
 import base64
 import math
+import random
 from xml.etree import ElementTree
 
 import pytest
 
 from foldcast.bootstrap import Score
 from foldcast.reports import markdown, plots
+from foldcast.reports.shapes import Scale
 from foldcast.reports.tables import Table, aligned, heat_map, moment, number, percent
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -100,3 +102,13 @@ def test_a_long_markdown_table_says_how_much_it_leaves_out():
     lines = markdown.table(Table.of(["name", "n"], [["a", n] for n in range(70)])).splitlines()
     assert lines[:3] == ["| name | n |", "| :-- | --: |", "| a | 0 |"]
     assert lines[-3:] == ["| a | 59 |", "", "And 10 more rows."]
+
+
+def test_a_scale_holds_its_values_whatever_their_size():
+    draw = random.Random(0)
+    for _ in range(300):
+        low = draw.uniform(-1, 1) * 10 ** draw.uniform(-12, 12)
+        high = low + abs(low) * 10 ** draw.uniform(-8, 4)
+        scale = Scale([low, high])
+        assert 0 <= scale.project(low, 0, 400) <= scale.project(high, 0, 400) <= 400
+        assert 4 <= len(scale.ticks()) <= 10

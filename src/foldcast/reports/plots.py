@@ -166,7 +166,7 @@ def _drawn(title: str, chart: leather.Chart, layers: Layers, height: int, wide: 
         for name in ("font-family", "font-size"):
             element.attrib.pop(name, None)
     top = margin - 18 if named else margin + 8
-    box = (margin - 6, top, width - 2 * margin + 28, height - margin - top + 8)
+    box = (margin - 6, top, width - 2 * margin + 32, height - margin - top + 8)
     root = ElementTree.Element(
         "svg",
         {"xmlns": "http://www.w3.org/2000/svg", "role": "img", "aria-label": _label(title, 200)},

@@ -1,6 +1,7 @@
 """The marks that leather, the plotting library, lacks: intervals, bands and strips."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -36,7 +37,7 @@ class Scale(leather.Linear):
         return [tick for tick in self._round if self.low <= tick <= self.high]
 
     def format_tick(self, value: float, position: int, count: int) -> str:
-        return f"{value:,.6g}"
+        return re.sub(r"e\+?(-?)0?", r"e\1", f"{value:,.6g}")  # 1.5e+06 becomes 1.5e6
 
 
 class Mark(leather.Shape):

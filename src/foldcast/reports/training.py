@@ -81,7 +81,7 @@ def _facts(version: Version, summary: Summary) -> list[tuple[Any, ...]]:
         (capital(summary.title) + leaky, *blend),
         ("Naive baseline", *naive),
         ("Rows", data["rows"], f"{len(summary.importance):,} features"),
-        ("Fits", sum(summary.fits.values()), f"{len(summary.folds)} folds"),
+        ("Fits", sum(summary.fits.values()), f"{sum(fold.valid_rows > 0 for fold in summary.folds)} folds"),
     ]
     if data["last"]:
         facts.append(("Data until", *day_and_time(data["last"])))
@@ -94,7 +94,7 @@ def _by_target(summary: Summary) -> Plot:
 
 
 def _diagram(summary: Summary) -> Plot:
-    rows = {f"fold {fold.name}": fold.diagram for fold in summary.folds}
+    rows = {f"fold {fold.name}" if fold.valid_rows else "final refit": fold.diagram for fold in summary.folds}
     order = "in order of time" if any(fold.first for fold in summary.folds) else "in order"
     marks = "".join(rows.values())
     if marks.count("m") > len(marks) / 2:  # scattered rows would make one blur
