@@ -11,7 +11,7 @@ from foldcast.jobfile import load_job
 from foldcast.store import Store
 
 ODD = "<script>[x](y)|$a_$"
-QUICK = {"folds": {"k": 3}, "params": {"rounds": 20}}
+QUICK = {"folds": {"k": 3}, "params": {"rounds": 20, "learning_rate": 0.15}}
 
 
 def by_name(entries):
@@ -138,7 +138,7 @@ def test_networks_join_the_leaderboard_and_the_blend(server, simulated_job, reci
     [
         ({"compare": {"models": ["svm"]}}, [], "no model 'svm'. Choose from random_forest"),
         ({}, ["--model", "lstm"], "pip install 'foldcast[neural]'"),
-        ({}, ["--variant", "best"], "no variant 'best'. Choose from"),
+        ({}, ["--variant", "best"], "there is no variant 'best'"),
         ({"compare": {"variants": {"a": {"parms": {}}}}}, [], "variant 'a': unknown key 'parms'"),
         (
             {"compare": {"variants": {"a": {"name": "other"}}}},
@@ -152,3 +152,33 @@ def test_a_wrong_request_is_explained(cli, simulated_job, monkeypatch, settings,
     result = cli("compare", simulated_job("tabular", 1000, **settings), *options, "--json")
     assert result.exit_code == 2
     assert message in json.loads(result.stdout)["error"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"folds": {"k": 2, "kind": "walk_forward"}, "neutralise": 0.5},
+        {"folds": {"k": 2, "kind": "shuffled"}, "per_series": True},
+    ],
+)
+def test_other_kinds_of_job_are_compared_and_tuned(server, simulated_job, settings):
+    job = simulated_job("crypto", 8000, models="lightgbm", **settings)
+    compared, leaky = api.compare(job), settings["folds"]["kind"] == "shuffled"
+    assert by_name(compared.leaderboard)["blend"].score.value == pytest.approx(api.retrain(job).score)
+    assert ("leaky" in compared.verdict[0]) == ("leaky" in compared.pays.verdict[-1]) == leaky
+    assert "series_code" not in [facts.name for facts in compared.explanations[0].features]
+    held_out = api.tune(job, trials=2).held_out
+    assert held_out.gain.value == pytest.approx(held_out.winner.value - held_out.defaults.value)
+
+
+@pytest.mark.slow
+def test_a_single_asset_gets_deciles_but_no_portfolio(server, tmp_path, write_job):
+    close = 100 * np.exp(np.random.default_rng(1).normal(0, 0.01, 1500).cumsum())
+    bars = pd.DataFrame(
+        {"timestamp": pd.date_range("2020-01-01", periods=1500), "Asset_ID": "A", "Volume": 1.0}
+    )
+    bars.assign(Open=close, High=close, Low=close, Close=close).to_csv(tmp_path / "bars.csv", index=False)
+    pays = api.compare(write_job(tmp_path, recipe="crypto", data="bars.csv", **QUICK)).pays
+    assert (pays.portfolio, len(pays.deciles)) == (None, 10)
+    assert "two or more assets" in pays.verdict[0]

@@ -75,7 +75,8 @@ def _print_tuned(tuned: "Tuned") -> None:
 
     most = _SHOWN if tuned.method == "search" else None
     _section(f"The best of {len(tuned.trials)} trials, on the search's folds", tables.trials(tuned, most))
-    _section(f"By {tuned.series_title}, on the search's folds", tables.best_by_series(tuned))
+    luck = f"Picked on so few rows, the best for any one {tuned.series_title} may well be luck."
+    _section(f"By {tuned.series_title}, on the search's folds", tables.best_by_series(tuned), [luck])
     _section("The winner against the job's settings", tables.held_out(tuned), tuned.verdict)
     click.echo(f"{as_yaml(tuned.parameters)}\nParameters: {tuned.file}\nReport: {tuned.report}")
 

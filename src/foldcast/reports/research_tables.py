@@ -2,7 +2,7 @@
 
 import re
 
-from foldcast.reports.tables import Cell, Table, Tone, capital
+from foldcast.reports.tables import Cell, Table, Tone
 from foldcast.research.tables import Rows
 
 TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "noise": "plain", "same": "plain"}
@@ -13,7 +13,7 @@ def as_table(rows: Rows) -> Table:
     """The first column holds names, which stay as they are. No rows give an empty table."""
     header, *body = rows or [[]]
     cells = ([name, *(_cell(text) for text in rest)] for name, *rest in body)
-    return Table.of((name if "_" in name else capital(name) for name in header), cells)
+    return Table.of(header, cells)
 
 
 def _cell(text: str) -> Cell:

@@ -45,6 +45,8 @@ def does_it_pay(plan: Plan, snapshot: Snapshot, result: OutOfFold) -> Pays | Non
         verdict = _verdict(portfolio)
     if plan.leaky:
         verdict.append("These forecasts come from leaky folds, so no trader could have had them.")
+    elif plan.kind != "walk_forward":
+        verdict.append("Folds also train on later days. For the past alone, set folds.kind: walk_forward.")
     return Pays(
         recipe.describe_clock(int(times[first])), deciles(signals, book.earned, hold), portfolio, verdict
     )

@@ -41,16 +41,17 @@ def leaderboard(entries: Sequence[Entry], metric: str) -> Rows:
 
 
 def features(explanation: Explanation, most: int | None = None) -> Rows:
-    """Ends with what a feature of pure noise can reach."""
+    """Starts with what a feature of pure noise can reach."""
     models = list(explanation.features[0].shap)
     shap = [f"SHAP {model}" for model in models]
     rows = [["feature", "error added", "95% interval", *shap, "Pearson", "Spearman", "MI", "MIC"]]
+    rows.append(["(pure noise reaches)", "", "", *[""] * len(models), *_measures(explanation.chance)])
     for facts in explanation.features[:most]:
         sizes = [_figure(facts.shap[model], ".4f") for model in models]
         rows.append(
             [facts.name, *_with_interval(facts.importance, ".3%"), *sizes, *_measures(facts.dependence)]
         )
-    return [*rows, ["(pure noise reaches)", "", "", *[""] * len(models), *_measures(explanation.chance)]]
+    return rows
 
 
 def deciles(pays: Pays) -> Rows:
