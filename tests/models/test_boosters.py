@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -190,7 +189,7 @@ def test_a_fit_writes_and_prints_nothing(name, tmp_path, monkeypatch, capfd):
     train.x[:, 3] //= 0.1
     model = fit(name, train, replace(setup_of(2, patience=2), categories=(3,)), train)
     model.importance(), model.contributions(train.x), model.predict(train.x, 1)
-    assert os.listdir() == []
+    assert list(tmp_path.iterdir()) == []
     assert capfd.readouterr() == ("", "")
 
 

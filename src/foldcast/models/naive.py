@@ -10,7 +10,7 @@ from foldcast.models.base import Sample, Setup
 
 @dataclass(frozen=True)
 class Naive:
-    """The mean, or the classes' shares. It is the baseline, and stands in where a fold has nothing to learn."""
+    """The mean, or the classes' shares: the baseline. It stands in where a fold has nothing to learn."""
 
     suffix: ClassVar = ".json"
     library: ClassVar = "numpy"

@@ -13,6 +13,7 @@ from foldcast.recipes.base import Arrays, Target
 from foldcast.recipes.tabular.combinations import Key, choose, combined, level_hashes
 from foldcast.rows import CLOCK
 
+WATCHED = "_watched"
 INNER_FOLDS = 10
 _SILENT = INNER_FOLDS
 """The inner fold of the rows that early stopping watches. Were their labels in other rows' means, the trees
@@ -44,8 +45,8 @@ class TargetEncoder:
         if self.budget is not None:
             keys = choose(hashes, outcomes, -(-self.budget // len(titles)), self.seed)
         inner, prior = self._inner_folds(rows), outcomes.mean(axis=1)
-        if "_watched" in rows:
-            inner[rows["_watched"].to_numpy()] = _SILENT
+        if WATCHED in rows:
+            inner[rows[WATCHED].to_numpy()] = _SILENT
         fitted = {
             "columns": columns,
             "members": np.array([np.isin(np.arange(len(columns)), key) for key in keys], dtype=bool),

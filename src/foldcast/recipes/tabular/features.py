@@ -51,7 +51,7 @@ def date_parts(column: pd.Series) -> list[np.ndarray]:
     """In the order of DATE_PARTS, in UTC. `days` counts from 1970."""
     time = pd.DatetimeIndex(pd.to_datetime(column, errors="coerce")).as_unit("us")
     clock = np.where(time.isna(), np.nan, time.asi8)
-    calendar = (part.to_numpy(float) for part in (time.month, time.day, time.weekday))
+    calendar = (part.to_numpy(float) for part in (time.month, time.day, time.day_of_week))
     return [clock / DAY, *calendar, clock % DAY / DAY * 24]
 
 

@@ -22,7 +22,7 @@ def default_params(model: str, rows: int, features: int) -> Params:
     leaf_rows = int(np.clip(rows**0.5 / 5, 2, 100))
     column_share = float(np.clip(2.2 / features**0.5, 0.1, 0.8))
     shared = {
-        "rounds": round(90 / step),
+        "rounds": min(round(90 / step), 20 + rows),  # a tiny table has too few rows to stop early by
         "patience": round(2 / step),
         "learning_rate": step,
         "leaf_rows": leaf_rows,
@@ -47,7 +47,7 @@ def default_params(model: str, rows: int, features: int) -> Params:
 
 
 def default_native(model: str, rows: int, columns: int, classes: int, job: Job) -> dict[str, Any]:
-    """CatBoost's ordered boosting overfits less. It is three times as slow, and pays on few yes-or-no labels."""
+    """CatBoost's ordered boosting overfits less. At three times the cost, it pays on small binary tables."""
     small = rows <= _ORDERED_ROWS and columns <= _ORDERED_COLUMNS
     symmetric = job.native.get("catboost", {}).get("grow_policy", "SymmetricTree") == "SymmetricTree"
     return (

@@ -32,7 +32,7 @@ _MOST_RULES = 30
 
 
 class Tabular(Recipe):
-    """The state has `id`, `classes`, the columns' `kinds` and `levels`, and which are `inputs` or `unused`."""
+    """The state has `id`, `classes`, the columns' `kinds` and `levels`, and the `inputs` and `unused`."""
 
     Options = Options
     uses = ("target", "categorical", "labels")
@@ -61,8 +61,8 @@ class Tabular(Recipe):
     @cached_property
     def layout(self) -> Layout:
         job, options = self.job, self.options
-        kinds: dict[str, Kind] = dict.fromkeys(job.columns, "auto") | dict.fromkeys(job.categorical, "text")
-        kinds |= self.state.get("kinds", {})
+        kinds: dict[str, Kind] = dict.fromkeys(job.columns, "auto")
+        kinds |= dict.fromkeys(job.categorical, "text") | self.state.get("kinds", {})
         needed = self.state.get("inputs", kinds)
         listed = {
             # The reader calls the second of two columns named x `x.1`.
@@ -136,39 +136,39 @@ class Tabular(Recipe):
         classes = learn_classes(frame[self.target_column], self.job, self.options)
         found = self._named_id or self._found_id(frame)
         table = frame.drop(columns=[self.target_column, *BOOKKEEPING])
-        ids = self._identifiers(frame)
-        inputs = [
+        kinds = {name: columns.kind_of(column) for name, column in table.items()}
+        naming = {found, self.group_column, *self._identifiers(frame)}
+        unused = [
             name
             for name, column in table.items()
-            if name not in (found, self.group_column, *ids)
-            and column.count()
-            and not columns.is_free_text(column)
+            if (name in naming or not column.count() or columns.is_free_text(column))
+            and not self._matches(name, "include")
+        ]
+        if len(unused) == len(kinds):
+            raise DataError(
+                f"{self.job.origin}: no column besides {self.target_column} can be a feature. "
+                "Add some, or name one under features.include."
+            )
+        inputs = [
+            name for name, kind in kinds.items() if name not in unused and self._is_selected(name, kind)
         ]
         state = {
             "id": found,
             "rows": int(frame[self.target_column].count()),
             "classes": classes,
-            "kinds": {name: columns.kind_of(column) for name, column in table.items()},
-            "unused": [name for name in table if name not in inputs and not self._matches(name, "include")],
+            "kinds": kinds,
+            "unused": unused,
+            "inputs": inputs,
+            "levels": {
+                name: table[name].dropna().unique().tolist() for name in inputs if kinds[name] == "text"
+            },
         }
         if self.time_column:
             state["step"] = _SECOND if np.any(self.clock(frame) % DAY) else DAY  # type: ignore[operator]
-        inputs = [name for name in table if name not in state["unused"]]
-        if not inputs:
-            raise DataError(
-                f"{self.job.origin}: no column besides {self.target_column} can be a feature. "
-                "Add some, or name one under features.include."
-            )
-        state["inputs"] = [name for name in inputs if self._is_selected(name, state["kinds"][name])]
-        state["levels"] = {
-            name: table[name].dropna().unique().tolist()
-            for name in state["inputs"]
-            if state["kinds"][name] == "text"
-        }
         return type(self)(self.job, state)
 
     @cached_property
-    def targets(self) -> list[Target]:  # type: ignore[override]
+    def targets(self) -> list[Target]:
         return [Target(columns.own_name(self.target_column), tuple(self.state.get("classes", ())))]
 
     @property
@@ -254,8 +254,10 @@ class Tabular(Recipe):
             return []
         claimed = [self.time_column, self._order, self.group_column, *self.job.categorical]
         table = frame.drop(columns=[self.target_column, *BOOKKEEPING], errors="ignore")
-        if frame[FILE].nunique() > 1:
-            table = table.drop_duplicates()
+        if frame[FILE].nunique() > 1:  # files may overlap
+            content = pd.util.hash_pandas_object(table, index=False)
+            file = frame[FILE].cat.codes
+            table = table[file == file.groupby(content).transform("first")]
         return columns.identifiers(table.drop(columns=claimed, errors="ignore"))
 
     def _found_id(self, frame: pd.DataFrame) -> str | None:

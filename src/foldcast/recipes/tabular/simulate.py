@@ -25,7 +25,7 @@ def quotes(rows: int, seed: int = 0) -> pd.DataFrame:
         + random.normal(0, 0.6, (len(_SECTORS), len(_VENUES)))[sector, venue]
         - 0.2 * (spread - 8)
         - 0.4 * np.abs(np.log(size))
-        - 0.6 * (asked.weekday.to_numpy() == 4)
+        - 0.6 * (asked.day_of_week.to_numpy() == 4)
     )
     return pd.DataFrame(
         {
