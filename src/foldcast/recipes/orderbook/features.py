@@ -1,7 +1,7 @@
 """Causal features of order-book snapshots.
 
 Windows are read only at the rows asked for, so the same code is quick for millions of rows and for one live
-snapshot. They count time steps and stop at the session's first row. Prices are in basis points of the previous close. No feature names the symbol or the date.
+snapshot. They count time steps and stop at the session's first row. Prices are in basis points of the previous close. No feature names the symbol or the date. All pass through arcsinh, which changes nothing for a tree, and tames their tails for a linear model.
 """
 
 from collections.abc import Iterator, Mapping
@@ -22,6 +22,8 @@ WARM = 20
 
 _CHUNK_ROWS = 30_000
 _POINTS = 10_000
+_NO_MOVE = 1e-6
+"""In basis points: below this, a change is rounding."""
 _MOST_QUEUES = 5
 _SEQUENCE = 32
 
@@ -55,7 +57,7 @@ def book_features(
         if not names:
             names, values = list(features), np.empty((len(at), len(features)), dtype=np.float32)
         rows = place[first:last][wanted]
-        values[rows] = np.array(list(features.values()), dtype=np.float32).T
+        values[rows] = np.arcsinh(np.array(list(features.values()), dtype=np.float32)).T
         cold[rows] = book.rows(LONG) < WARM
     return FeatureSet(names, values, cold=cold)
 
@@ -106,39 +108,43 @@ class _Book(Windows):
 
 
 def _shape(book: _Book) -> Named:
-    """The book as it stands."""
+    """How the orders lie, and where that puts the fair price."""
     at = book.at
     bid, ask, mid = book.bid[:, at], book.ask[:, at], book.mid[at]
     spread, bid_gaps, ask_gaps = ask[0] - bid[0], -np.diff(bid, axis=0), np.diff(ask, axis=0)
-    imbalance = ratio((book.bid_depth - book.ask_depth)[:, at], (book.bid_depth + book.ask_depth)[:, at])
-    yield "time_of_day", book.clock % DAY / 1000
+    best, whole = (
+        ratio(book.bid_depth[n] - book.ask_depth[n], book.bid_depth[n] + book.ask_depth[n]) for n in (0, -1)
+    )
+    lean = best * (book.ask[0] - book.bid[0]) / 2
+    yield "time_of_day", book.clock % DAY / DAY
     yield "tick", np.fmin.reduce([spread, *bid_gaps, *ask_gaps])
     yield "spread", spread
-    for levels in (1, 3, 5):
-        yield f"imbalance_{levels}", imbalance[levels - 1]
-    yield "micro_price", imbalance[0] * spread / 2
+    yield "imbalance_1", best[at]
+    yield "imbalance_5", whole[at]
+    yield "imbalance_mean_20", book.means(best)(20)
+    yield "micro_price", lean[at]
+    yield f"micro_movement_{LONG}", book.means(np.abs(book.change(book.mid + lean)))(LONG)
+    yield "bid_share", ratio(book.bid_size[0, at], book.queue[at])
+    yield "ask_share", ratio(book.ask_size[0, at], book.queue[at])
+    yield "gaps", ask_gaps[0] + bid_gaps[0]
     yield "gap_skew", ask_gaps[0] - bid_gaps[0]
-    yield "reach_skew", ask[-1] + bid[-1] - 2 * mid
     sold = _fill_price(bid, book.bid_size[:, at], book.queue[at])
     bought = _fill_price(ask, book.ask_size[:, at], book.queue[at])
     yield "deep_mid", (sold + bought) / 2 - mid
 
 
 def _prices(book: _Book, thresholds: Mapping[int, float]) -> Named:
-    move = book.change(book.mid)
-    moves, sizes, squares, path = (
-        book.sums(move),
-        book.means(np.abs(move)),
-        book.means(move**2),
-        book.means(book.mid),
-    )
-    for window in (10, 100, LONG):
+    move, mid = book.change(book.mid), book.mid[book.at]
+    moves, sizes, path = book.sums(move), book.means(np.abs(move)), book.means(book.mid)
+    for window in (1, 10, 30, 100):
         yield f"return_{window}", moves(window)
-    yield "from_mean_100", book.mid[book.at] - path(100)
-    for window in (60, LONG):
+    yield "from_mean_5", mid - path(5)
+    variance = book.means(book.mid**2)(LONG) - path(LONG) ** 2
+    yield f"band_{LONG}", (mid - path(LONG)) / np.sqrt(np.abs(variance) + 1)
+    for window in (20, LONG):
         yield f"movement_{window}", sizes(window)
-    for window in (20, 100):
-        yield f"volatility_{window}", np.sqrt(squares(window))
+    yield "volatility_100", np.sqrt(book.means(move**2)(100))
+    yield "changes_100", book.means(np.abs(move) > _NO_MOVE)(100)
     # How often the mid-price has lately moved far enough for a label to call it a move.
     for horizon in sorted(thresholds)[::2]:
         moved = np.abs(book.mid - book.earlier(book.mid, min(horizon, BREAK))) > thresholds[horizon] * _POINTS
@@ -154,14 +160,15 @@ def _flow(book: _Book) -> Named:
     asks = (fall >= 0) * ask_size - (fall <= 0) * book.previous(ask_size)
     flow = np.clip(ratio(bids - asks, book.queue), -_MOST_QUEUES, _MOST_QUEUES)
     flows, churn = book.sums(flow), book.means(np.abs(flow))
-    for window in (1, 5, 20):
+    for window in (1, 5, 20, 60):
         yield f"order_flow_{window}", flows(window)
-    for window in (5, 30):
-        yield f"flow_surprise_{window}", ratio(flows(window), churn(100))
-    yield "churn_20", churn(20)
-    shift = book.sums(book.change(ratio(book.bid_depth[-1] - book.ask_depth[-1], book.queue)))
-    for window in (5, 30):
-        yield f"depth_shift_{window}", shift(window)
+    yield "flow_surprise_5", ratio(flows(5), churn(100))
+    for window in (20, LONG):
+        yield f"churn_{window}", churn(window)
+    yield (
+        "depth_shift_5",
+        book.sums(book.change(ratio(book.bid_depth[-1] - book.ask_depth[-1], book.queue)))(5),
+    )
 
     pace = (churn(10) + churn(60) + churn(LONG)) / 3 * book.queue[at]
     yield "bid_life", ratio(bid_size[at], churn(LONG) * book.queue[at])
@@ -171,16 +178,19 @@ def _flow(book: _Book) -> Named:
         up = _sweep(book.ask[:, at], book.ask_depth[:, at], steps * pace)
         yield f"sweep_down_{steps}", down
         yield f"sweep_up_{steps}", up
-        if steps == 6:
+        if steps == 2:
             yield f"sweep_skew_{steps}", up - down
-            yield f"sweep_both_{steps}", up + down
+        yield f"sweep_both_{steps}", up + down
 
 
 def _trades(book: _Book) -> Named:
     yield "last_trade", (book.close - book.mid)[book.at]
-    yield "from_trades_5", book.mid[book.at] - book.means(book.close)(5)
-    # A trade above the mid-price before it was a purchase. The root keeps one block trade from ruling a window.
-    side, size = np.sign(np.round(book.close - book.previous(book.mid), 6)), np.sqrt(book.turnover)
+    # A trade above the mid-price before it was a purchase.
+    above, traded = book.close - book.previous(book.mid), book.turnover > 0
+    side = np.sign(above) * (np.abs(above) > _NO_MOVE) * traded
+    yield "trade_side_5", book.means(side)(5)
+    yield "trades_20", book.means(traded)(20)
+    size = np.sqrt(book.turnover)  # so that one block trade does not rule a window
     turnover = book.means(size)
     yield "turnover_5", ratio(turnover(5), turnover(LONG))
     yield "signed_turnover_20", ratio(book.means(side * size)(20), turnover(LONG))

@@ -18,14 +18,15 @@ from foldcast.recipes.orderbook.features import LOOKBACK, book_features, book_se
 from foldcast.recipes.orderbook.labels import directions, reconciled
 from foldcast.recipes.orderbook.layout import AMOUNTS, MID, PRICES, SYMBOL, TIME
 from foldcast.recipes.orderbook.sessions import DAY, Sessions, usual_step
+from foldcast.recipes.ridge import RidgeForecasts
 from foldcast.rules import OneOf, Rule, Within, finite, present
 
 CLASSES = (book.DOWN, book.FLAT, book.UP)
 # For the same time spent forecasting, LightGBM affords the fewest trees and CatBoost the most.
 _TREES: dict[str, dict[str, Any]] = {
-    "lightgbm": {"rounds": 16, "learning_rate": 0.3, "depth": 6, "leaves": 20, "column_share": 0.4},
-    "xgboost": {"rounds": 45, "learning_rate": 0.22, "depth": 5, "column_share": 0.25},
-    "catboost": {"rounds": 50, "learning_rate": 0.4, "depth": 5, "column_share": 0.2},
+    "lightgbm": {"rounds": 16, "learning_rate": 0.25, "depth": 6, "leaves": 20, "column_share": 0.4},
+    "xgboost": {"rounds": 38, "learning_rate": 0.18, "depth": 5, "column_share": 0.25},
+    "catboost": {"rounds": 45, "learning_rate": 0.27, "depth": 5, "column_share": 0.2},
 }
 
 
@@ -38,6 +39,11 @@ class Options(Section):
     """classic is shuffled folds, a plain mean and the likeliest class. Its score is leaky."""
 
 
+def _outcomes(y: np.ndarray) -> Arrays:
+    down, up = 1.0 * (y == book.DOWN), 1.0 * (y == book.UP)
+    return {"linear_down": down, "linear_up": up, "linear_direction": up - down, "linear_move": up + down}
+
+
 class OrderBook(Recipe):
     Options = Options
     series_title = "symbol"
@@ -46,6 +52,7 @@ class OrderBook(Recipe):
     metric_name = "macro_f1"
     lookback = LOOKBACK
     day = DAY
+    encoder = RidgeForecasts(_outcomes, penalty=1_000)
 
     @cached_property
     def layout(self) -> Layout:
@@ -139,7 +146,7 @@ class OrderBook(Recipe):
         return 2 ** int(np.log2(max(1, rows / 3_000) ** 0.5))
 
     def params(self, model: str, rows: int, features: int) -> Params:
-        shared = {"leaf_rows": int(np.clip(rows // 200, 10, 500)), "l2": min(100, rows / 400), "bins": 32}
+        shared = {"leaf_rows": int(np.clip(rows // 200, 10, 500)), "l2": min(100, rows / 600), "bins": 32}
         return Params(**shared | _TREES.get(model, _TREES["xgboost"]))
 
     @property

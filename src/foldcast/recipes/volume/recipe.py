@@ -16,6 +16,7 @@ from foldcast.recipes import days
 from foldcast.recipes.base import Arrays, FeatureSet, Labels, Recipe, Target
 from foldcast.recipes.days import DATE
 from foldcast.recipes.joining import join_labels
+from foldcast.recipes.ridge import RidgeForecasts
 from foldcast.recipes.volume import layout as layouts
 from foldcast.recipes.volume.fallback import constants, fit_constants
 from foldcast.recipes.volume.features import (
@@ -28,12 +29,12 @@ from foldcast.recipes.volume.features import (
     wavelet_features,
 )
 from foldcast.recipes.volume.layout import FEWEST_SLOTS, ID, PRODUCT, TARGET, slots_of
-from foldcast.recipes.volume.linear import PRODUCT_CODE, LinearForecast
 from foldcast.recipes.volume.missing import describe_gaps, interpolated
 from foldcast.rules import Rule, Within, present
 
 Missing = Literal["trees", "interpolate", "drop"]
 
+_PRODUCT_CODE = "product"
 _CHUNK_ROWS = 5_000
 _TRAINING_ROWS = 100_000
 
@@ -62,7 +63,7 @@ class Volume(Recipe):
     submission_keys = (ID,)
     lookback = LOOKBACK
     day = 1
-    encoder = LinearForecast()
+    encoder = RidgeForecasts(lambda y: {"linear_forecast": y}, penalty=30, code=_PRODUCT_CODE)
 
     @property
     def input_layout(self) -> Layout:
@@ -143,7 +144,7 @@ class Volume(Recipe):
         product = frame[PRODUCT].array
         columns |= dict(history_features(columns, product.codes, day))
         code = pd.Index(self.state["products"]).get_indexer(product.categories)[product.codes]
-        columns[PRODUCT_CODE] = np.where(code < 0, np.nan, code)
+        columns[_PRODUCT_CODE] = np.where(code < 0, np.nan, code)
         level = columns[LEVEL][at]
         return FeatureSet(
             list(columns),
