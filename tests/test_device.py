@@ -4,7 +4,9 @@ import pytest
 from filelock import Timeout
 
 from foldcast.device import gpu_turn
+from foldcast.job import Params
 from foldcast.jobfile import load_job
+from foldcast.models.base import Setup, resolve
 from foldcast.store import Store
 
 
@@ -36,3 +38,21 @@ def test_fits_take_turns_on_a_gpu_and_lightgbm_does_not_wait(tmp_path):
         thread.join()
 
     assert outcomes == ["ran", "waited"]
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("row_share", [1.0, 0.8])
+def test_catboost_accepts_the_parameters_for_a_gpu(classes, row_share):
+    """CatBoost's own check of its parameters needs no GPU."""
+    from catboost import CatBoostError
+    from catboost.core import _check_train_params
+
+    from foldcast.models.catboost import native_params
+
+    shared = resolve(Params(row_share=row_share, column_share=0.4))
+    params = native_params(Setup(classes, shared, device="cuda"), threads=1)
+
+    assert params["task_type"] == "GPU"
+    _check_train_params(params)
+    with pytest.raises(CatBoostError, match="rsm on GPU"):
+        _check_train_params(params | {"rsm": 0.4})
