@@ -48,7 +48,7 @@ def feed_suites(recipe: Volume, good: pd.DataFrame) -> list[Suite]:
                 feed_check("gaps", "No row has an empty slot", "empty slots", high=0),
                 feed_check(
                     "sparse_rows",
-                    f"Every row has {options.min_filled:.0%} of its slots filled; the others get the fallback",
+                    f"Every row has {options.min_filled:.0%} of its slots filled; others get the fallback",
                     "share filled",
                     low=options.min_filled,
                 ),
@@ -60,7 +60,7 @@ def feed_suites(recipe: Volume, good: pd.DataFrame) -> list[Suite]:
                 ),
                 feed_check(
                     "zero_target",
-                    f"No {TARGET} is 0; MAPE is undefined there, so such rows are neither trained on nor scored",
+                    f"No {TARGET} is 0; MAPE is undefined there, so such rows are not trained on or scored",
                     "zero targets",
                     high=0,
                 ),

@@ -1,7 +1,9 @@
 """Causal features of order-book snapshots.
 
 Windows are read only at the rows asked for, so the same code is quick for millions of rows and for one live
-snapshot. They count time steps and stop at the session's first row. Prices are in basis points of the previous close. No feature names the symbol or the date. All pass through arcsinh, which changes nothing for a tree, and tames their tails for a linear model.
+snapshot. They count time steps and stop at the session's first row. Prices are in basis points of the
+previous close. No feature names the symbol or the date. All pass through arcsinh, which changes nothing for
+a tree, and tames their tails for a linear model.
 """
 
 from collections.abc import Iterator, Mapping

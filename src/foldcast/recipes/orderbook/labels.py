@@ -9,7 +9,7 @@ _SAME_DEFINITION = 0.99
 
 
 def directions(mid: np.ndarray, session: np.ndarray, horizon: int, threshold: float) -> np.ndarray:
-    """The class of the move to `horizon` rows later. NaN where the session ends sooner or a price is missing."""
+    """The class of the move to `horizon` rows later. NaN past the session's end, or without a price."""
     move = np.full(len(mid), np.nan)
     move[:-horizon] = np.where(
         session[horizon:] == session[:-horizon], mid[horizon:] - mid[:-horizon], np.nan

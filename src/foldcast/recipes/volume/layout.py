@@ -28,7 +28,7 @@ SLOTS = {
     for hour in range(24)
     for minute in range(60)
 }
-"""Every name that a slot may have, with its other spellings. A file's slots are those of these that it has."""
+"""Every name that a slot may have, with its other spellings."""
 
 
 def mornings(slots: Iterable[str] | None = None) -> Layout:

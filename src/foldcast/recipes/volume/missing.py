@@ -7,7 +7,7 @@ _NAMED = 5
 
 
 def interpolated(volumes: np.ndarray) -> np.ndarray:
-    """Fill the gaps of (slots, rows) on a line between their neighbours, and the ends with the nearest slot."""
+    """Fill gaps in (slots, rows) on a line between their neighbours, and the ends with the nearest slot."""
     gappy = np.flatnonzero(np.isnan(volumes).any(axis=0))
     own, count = volumes[:, gappy], len(volumes)
     slot, known = np.arange(count)[:, None], ~np.isnan(own)

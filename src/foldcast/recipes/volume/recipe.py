@@ -80,7 +80,7 @@ class Volume(Recipe):
             table = join_labels(table, self.job, layouts.ID_COLUMN, layouts.TARGET_COLUMN)
         elif TARGET not in table.frame:
             raise DataError(
-                f"{self.job.origin}: no {TARGET} column. Name the file of {ID} and {TARGET} in the job, such as "
+                f"{self.job.origin}: no {TARGET} column. Name the labels' file in the job, such as "
                 "`labels: training_output.csv`."
             )
         return replace(table, notes=(*table.notes, describe_gaps(table.frame[slots])))
@@ -115,8 +115,8 @@ class Volume(Recipe):
         kept = empty <= self.options.drop_above if self.options.missing == "drop" else empty < 1
         if kept.sum() < FEWEST_SLOTS:
             raise DataError(
-                f"{self.job.origin}: only {kept.sum()} of {len(kept)} slots are filled often enough, and "
-                f"{FEWEST_SLOTS} are needed. Check the data, or with `missing: drop` raise options.drop_above."
+                f"{self.job.origin}: only {kept.sum()} of {len(kept)} slots are filled enough, and "
+                f"{FEWEST_SLOTS} are needed. Check the data, or raise options.drop_above."
             )
         state = {"slots": list(kept.index[kept]), "products": sorted(frame[PRODUCT].unique())}
         return type(self)(self.job, state)
@@ -128,8 +128,8 @@ class Volume(Recipe):
             notes.append(f"Slots dropped as too often empty: {', '.join(dropped)}.")
         if zeros := np.count_nonzero(target == 0):
             notes.append(
-                f"Rows whose {TARGET} is 0: {zeros:,}. MAPE is undefined there, so they are neither trained on "
-                "nor scored."
+                f"Rows whose {TARGET} is 0: {zeros:,}. MAPE is undefined there, so they are neither "
+                "trained on nor scored."
             )
         return Labels(np.where(target > 0, target, np.nan), notes=tuple(notes))
 
