@@ -15,6 +15,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -62,11 +63,9 @@ def kills(count: int, seed: int, folder: Path) -> None:
         keep_versions=3,
     )
     forget(job)
-    # Three times the rounds needed, because a kill by the clock can come too late.
-    bars = simulate_bars(_FIRST_STEPS + _NEW_STEPS * (3 * count + 2), _ASSETS, seed, flaws=False)
-    step = (bars.index // _ASSETS - _FIRST_STEPS) // _NEW_STEPS
-    arrivals = (_deliver(job, part, n) for n, part in bars.groupby(step.to_series(bars.index).clip(lower=0)))
+    arrivals = _arrivals(job, 3 * count + 2, seed)  # with some to spare: a kill can come too late
     random, landed, resumed = Random(seed), Counter[str](), 0
+    store = Store(NAME)
 
     with tracking():
         for _ in range(2):
@@ -76,9 +75,7 @@ def kills(count: int, seed: int, folder: Path) -> None:
         multiprocessing.set_forkserver_preload(["foldcast.flows.predict", *filter(_importable, sys.modules)])
         commands = itertools.cycle(COMMANDS)
         for command, _ in zip(commands, arrivals, strict=False):
-            if command == "rollback" and not set(Store(NAME).reign().predecessors) & set(
-                Store(NAME).version_names()
-            ):
+            if command == "rollback" and set(store.version_names()).isdisjoint(store.reign().predecessors):
                 command = "promote"
             moment, kept = _round(command, job, random)
             landed[command] += bool(moment)
@@ -86,15 +83,15 @@ def kills(count: int, seed: int, folder: Path) -> None:
             click.echo(f"{landed.total():3} {command}: {moment or 'it ended before the kill'}", err=True)
             if landed.total() == count:
                 break
-        _forked("predict", job, Store(NAME).root)
+        _forked("predict", job, store.root)
     check(landed.total() == count, f"only {landed.total()} kills landed")
-    rows = check_ledger(Store(NAME), pd.read_parquet(job.parent / "bars"))
+    rows = check_ledger(store, pd.read_parquet(job.parent / "bars"))
     spread = ", ".join(f"{number} {command}" for command, number in landed.items())
-    leftovers = len(list(Store(NAME).folder.rglob(f"{PARTIAL}*")))
+    leftovers = len(list(store.folder.rglob(f"{PARTIAL}*")))
     click.echo(
         f"{count} kills ({spread}), and nothing was lost. "
         f"Resumed runs reused all {resumed} finished fits. The ledger holds each of {rows:,} rows once. "
-        f"{leftovers} hidden partial files await the daily tidying."
+        f"{leftovers} hidden partial files were left, which nothing reads."
     )
 
 
@@ -238,9 +235,15 @@ def _importable(module: str) -> bool:
     return "__main__" not in module and bool(getattr(sys.modules[module], "__file__", None))
 
 
-def _deliver(job: Path, bars: pd.DataFrame, number: int) -> None:
-    (job.parent / "bars").mkdir(exist_ok=True)
-    bars.to_parquet(job.parent / "bars" / f"{number:04d}.parquet", index=False)
+def _arrivals(job: Path, count: int, seed: int) -> Iterator[Path]:
+    """Each step adds a file to the job's data. The first holds the history."""
+    bars = simulate_bars(_FIRST_STEPS + _NEW_STEPS * count, _ASSETS, seed, flaws=False)
+    ends = range(_ASSETS * (_FIRST_STEPS + _NEW_STEPS), len(bars) + 1, _ASSETS * _NEW_STEPS)
+    (job.parent / "bars").mkdir()
+    for start, end in itertools.pairwise([0, *ends]):
+        file = job.parent / "bars" / f"{start:07d}.parquet"
+        bars[start:end].to_parquet(file, index=False)
+        yield file
 
 
 def _fits(store: Store) -> set[str]:

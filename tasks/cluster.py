@@ -100,7 +100,9 @@ def _local_cluster(job: Job, folder: Path) -> Iterator[Any]:
     import dask
     from distributed import LocalCluster
 
-    no_pages = {f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}
+    no_pages: dict[str, list[str]] = {
+        f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")
+    }
     with (
         dask.config.set(no_pages, temporary_directory=str(folder / "dask")),
         LocalCluster(
