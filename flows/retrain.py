@@ -11,6 +11,8 @@ from foldcast.tasks.fits import build_features, check_hardware, make_folds, run_
 from foldcast.tasks.step import job_flow, job_run, say, turn, unless_superseded
 from foldcast.tasks.versions import blend_and_store, consider, prune, publish, unchanged
 
+Day = Annotated[str, Field(title="Date", json_schema_extra={"format": "date"})]
+
 
 @job_flow(name="retrain")
 @unless_superseded
@@ -18,7 +20,7 @@ def retrain(
     job: str,
     models: list[Booster] = [],  # noqa: B006
     folds: Annotated[int, Field(ge=0, le=50)] = 0,
-    cut_off: Annotated[str, Field(json_schema_extra={"format": "date"})] = "",
+    cut_off: Day | Annotated[int, Field(title="Day number")] | None = None,
     learning_rate: Annotated[float, Field(ge=0, le=2)] = 0,
     force: bool = False,
 ) -> Any:
@@ -28,14 +30,14 @@ def retrain(
         job: The path of the job file.
         models: The boosters to train. Choose none to keep the job's.
         folds: The number of folds. 0 keeps the job's.
-        cut_off: Use nothing after this day. Empty keeps the job's. For a day number, use the JSON tab.
+        cut_off: Use nothing after this day. None keeps the job's.
         learning_rate: The step size for all boosters. 0 keeps the job's.
         force: Train even if the data and settings are unchanged.
     """
     chosen = {
         "models": models,
         "folds": folds and {"k": folds},
-        "train_until": cut_off.strip(),
+        "train_until": "" if cut_off is None else str(cut_off).strip(),
         "params": learning_rate and {"learning_rate": learning_rate},
     }
     spec = override(load_job(job), {key: value for key, value in chosen.items() if value})

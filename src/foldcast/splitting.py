@@ -113,13 +113,13 @@ def prepare_fold(plan: Plan, target: int, number: int) -> Fold:
         "y": y.astype(np.float32),
         "weight": (weight / weight.mean()).astype(np.float32),
         "phase": (rows[PHASE].to_numpy()[train] % dataset.stride).astype(np.int16),
-        "role": _roles(recipe, rows, train),
+        "role": _roles(recipe, rows, train, number),
     }
     validated: dict[str, np.ndarray] = {}
     fitted: dict[str, Any] = {}
     if encoder := recipe.encoder:
         x = dataset.features()
-        own = rows.take(train).reset_index(drop=True)
+        own = rows.take(train).reset_index(drop=True).assign(_watched=trained["role"] == WATCHED)
         fitted, trained["encoded-train"] = encoder.fit(
             x[train], dataset.names, y, recipe.targets[target], own
         )
@@ -171,9 +171,12 @@ def _random_splits(dataset: Dataset, rows: pd.DataFrame, kind: FoldKind) -> list
     return list(random_splits(len(rows), job.folds.k, job.seed, strata, groups))
 
 
-def _roles(recipe: Recipe, rows: pd.DataFrame, train: np.ndarray) -> np.ndarray:
+def _roles(recipe: Recipe, rows: pd.DataFrame, train: np.ndarray, number: int) -> np.ndarray:
     """Training rows that early stopping may watch, so that it never needs the rows that score the fold."""
-    place = places(recipe, rows)[train]
+    if CLOCK in rows or recipe.group_column:
+        place = places(recipe, rows)[train]
+    else:
+        place = np.random.default_rng([recipe.job.seed, number]).random(len(train))
     sample = np.sort(place[:: max(1, len(place) // 10_000)])
     first = sample[int((1 - _WATCHED_SHARE) * len(sample))]
     role = np.where(place >= first, WATCHED, FITTED).astype(np.int8)
