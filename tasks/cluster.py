@@ -3,6 +3,7 @@
 import logging
 import re
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -68,6 +70,7 @@ def opened(job: Job, folder: Path) -> Iterator[Cluster]:
     from prefect_dask import DaskTaskRunner
 
     with ExitStack() as stack:
+        _quieten(stack)
         where = (
             {"cluster": stack.enter_context(_local_cluster(job, folder))}
             if job.cluster == LOCAL
@@ -104,6 +107,7 @@ def _local_cluster(job: Job, folder: Path) -> Iterator[Any]:
         f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")
     }
     with (
+        _without_main(),
         dask.config.set(no_pages, temporary_directory=str(folder / "dask")),
         LocalCluster(
             n_workers=usable_cores(job.cores),
@@ -114,10 +118,30 @@ def _local_cluster(job: Job, folder: Path) -> Iterator[Any]:
             scheduler_kwargs={"dashboard": False},
             # Dask would count the mapped features, which all workers share, against each of them.
             memory_limit=0,
-            silence_logs=logging.ERROR,
+            silence_logs=logging.CRITICAL,
+            env={"PREFECT_LOGGING_LEVEL": "CRITICAL", "DASK_LOGGING__DISTRIBUTED": "critical"},
         ) as cluster,
     ):
         yield cluster
+
+
+@contextmanager
+def _without_main() -> Iterator[None]:
+    """A new worker would first run the user's script again, and wait for ever on that script's own lock."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+
+
+def _quieten(undo: ExitStack) -> None:
+    """Dask logs every connection, and errors of its own as it closes. DEBUG logging keeps them."""
+    if not logging.getLogger("prefect").isEnabledFor(logging.DEBUG):
+        logger = logging.getLogger("distributed")
+        undo.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
 
 
 def _connect(job: Job, runner: Any) -> Any:

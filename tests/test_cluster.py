@@ -153,6 +153,18 @@ def test_a_local_cluster_forecasts_as_threads_do_and_listens_on_loopback_only(ma
 
 
 @pytest.mark.slow
+def test_a_plain_script_can_use_a_local_cluster_and_hears_nothing_from_dask(simulated_job, tmp_path):
+    script, job = tmp_path / "script.py", simulated_job(cluster="local", cores=1, models=["lightgbm"])
+    script.write_text(f"import foldcast\nprint(foldcast.retrain({str(job)!r}).fits)")
+
+    run = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
+
+    assert run.stdout == "{'run': 3, 'reused': 0}\n", run.stderr
+    assert " | " not in run.stderr
+    assert "distributed" not in run.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["scheduler", "workers"])
 def test_a_cluster_that_is_lost_ends_the_run_with_a_message(
     lost, server, dask_cluster, make_job, monkeypatch
