@@ -107,7 +107,8 @@ def _round(command: str, job: Path, random: Random) -> tuple[str | None, int]:
     moment = _kill(command, job, undisturbed, random)
     check_store(store, job)
     check(store.reign() in (reign, twin.reign()), f"the champion is neither old nor new: {store.reign()}")
-    check(ledger_rows(store)[: len(published)].equals(published), "the ledger's earlier rows changed")
+    kept = published.empty or ledger_rows(store)[: len(published)].equals(published)
+    check(kept, "the ledger's earlier rows changed")
     if command in ("promote", "rollback"):
         return moment, 0
 
