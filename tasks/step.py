@@ -12,6 +12,7 @@ from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 from prefect.states import Completed
+from threadpoolctl import threadpool_limits
 
 from foldcast.errors import FoldcastError, JobError, as_foldcast_error
 from foldcast.job import Job
@@ -48,7 +49,8 @@ job_flow = partial(flow, flow_run_name=_run_name, persist_result=False)
 def job_run(job: Job, kind: str) -> Iterator[Path]:
     """Yield the run's scratch folder. A failure enters the job's history, and the index is kept current."""
     store = Store(job.name)
-    with as_foldcast_error(), store.workspace() as work:
+    # The cores go to whole fits. Idle BLAS threads would spin beside them.
+    with as_foldcast_error(), threadpool_limits(1, "blas"), store.workspace() as work:
         try:
             yield work
         except Refused as refusal:
@@ -60,7 +62,7 @@ def job_run(job: Job, kind: str) -> Iterator[Path]:
             raise
         finally:
             prune_records(store)
-            write_index(store)
+            write_index(store, job.simulated)
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def test_new_rows_leave_closed_walk_forward_folds_as_they_were():
 
 
 def test_the_default_period_holds_until_history_doubles():
-    assert [steady_period(np.array([0, days * 10]), 5, 10) for days in (192, 365, 383, 384)] == [
+    assert [steady_period(np.arange(days * 10), 5, 10) for days in (193, 365, 383, 385)] == [
         320,
         320,
         320,

@@ -130,20 +130,22 @@ def status(job: PathLike | Job) -> Standing:
 
 def promote(job: PathLike | Job, version: str | None = None) -> str:
     """Make a version, by default the newest, the champion. Returns a sentence that says so."""
-    store = Store(load_job(job).name)
-    return _indexed(store, champion.promote(store, version))
+    spec = load_job(job)
+    store = Store(spec.name)
+    return _indexed(spec, champion.promote(store, version))
 
 
 def rollback(job: PathLike | Job, version: str | None = None, *, lift: bool = False) -> str:
     """Go back to the previous champion, or to `version`, and hold it. With `lift`, only end the hold."""
-    store = Store(load_job(job).name)
-    return _indexed(store, champion.lift(store) if lift else champion.rollback(store, version))
+    spec = load_job(job)
+    store = Store(spec.name)
+    return _indexed(spec, champion.lift(store) if lift else champion.rollback(store, version))
 
 
-def _indexed(store: Store, text: str) -> str:
+def _indexed(job: Job, text: str) -> str:
     from foldcast.reports.index import write_index
 
-    write_index(store)
+    write_index(Store(job.name), job.simulated)
     return text
 
 

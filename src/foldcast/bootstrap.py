@@ -32,14 +32,20 @@ class Blocks:
     of_row: np.ndarray
     draws: np.ndarray
     """How often each resample takes each block. The first takes each once: it is the sample itself."""
+    crossed: bool = False
+    """Whether each fold's rows also trained the other folds' models.
+
+    Chance agreement between two folds then enters the score twice, once in each direction, which doubles
+    its variance where there is little signal. Resampling forecasts cannot see that, so intervals widen by √2.
+    """
 
     @classmethod
-    def of(cls, place: np.ndarray, count: int, seed: int = 0) -> Self:
+    def of(cls, place: np.ndarray, count: int, seed: int = 0, crossed: bool = False) -> Self:
         """Cut rows into `count` blocks of about equal size. Rows with the same `place` stay together."""
         ordered = np.sort(place)
         edges = np.unique(ordered[np.arange(1, count) * len(place) // count])
         edges = edges[edges > ordered[0]]
-        return cls(np.searchsorted(edges, place, side="right"), _draws(len(edges) + 1, seed))
+        return cls(np.searchsorted(edges, place, side="right"), _draws(len(edges) + 1, seed), crossed)
 
     def resample(
         self,
@@ -54,7 +60,10 @@ class Blocks:
         return metric.from_sums(self.draws @ sums)
 
     def interval(self, resampled: np.ndarray) -> Score:
-        return _interval(resampled, self.draws.shape[1])
+        score, factor = _interval(resampled, self.draws.shape[1]), 2**0.5 if self.crossed else 1.0
+        return Score(
+            score.value, *(score.value + factor * (end - score.value) for end in (score.low, score.high))
+        )
 
 
 def block_count(clock: np.ndarray | None, horizon: int) -> int:

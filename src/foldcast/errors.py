@@ -36,6 +36,8 @@ def as_foldcast_error() -> Iterator[None]:
     """Report a full disk, a denied folder or a lack of memory as a fault that the user can mend."""
     try:
         yield
+    except BrokenPipeError:
+        raise
     except OSError as error:
         remedy = (
             "Free some space"

@@ -18,6 +18,7 @@ from foldcast.rows import CLOCK, WEIGHT, places
 from foldcast.splitting import FINAL, Plan
 
 BLEND, NAIVE = "blend", "naive"
+_ROWS_FOR_FACTORS, _ROWS_FOR_SERVED_FACTORS = 30_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,10 @@ def out_of_fold(
             exposure = fit_exposure(x, own, raw[name], proportion)
             raw[name] = neutralised(raw[name], x[own], exposure)
 
-    def factors(forecast: np.ndarray, among: np.ndarray | slice) -> np.ndarray:
-        if not recipe.fits_factors or not len(y[among]):
+    def factors(forecast: np.ndarray, among: np.ndarray, enough: int) -> np.ndarray:
+        if not (metric.has_factors and recipe.fits_factors and len(among)):
             return np.ones(spec.width)
+        among = among[:: max(1, len(among) // enough) | 1]
         return metric.fit_factors(y[among], forecast[among], weight[among])
 
     forecasts: dict[str, np.ndarray] = {}
@@ -121,12 +123,12 @@ def out_of_fold(
         if name == NAIVE and metric.chance is not None:
             continue
         if name == BLEND:
-            served = factors(forecast, slice(None))
+            served = factors(forecast, np.arange(len(y)), _ROWS_FOR_SERVED_FACTORS)
         by_fold = np.ones((max(folds) + 1, spec.width))
         # A naive class forecast is the commonest class; thresholds would only exploit its fold-to-fold wobble.
         if metric.has_factors and not (name == NAIVE and spec.classes):
             for number in folds:
-                by_fold[number] = factors(forecast, fold != number)
+                by_fold[number] = factors(forecast, np.flatnonzero(fold != number), _ROWS_FOR_FACTORS)
         forecasts[name][modelled] = forecast * by_fold[fold]
     return OutOfFold(
         rows=scored,
@@ -141,10 +143,11 @@ def out_of_fold(
     )
 
 
-def blocks_for(recipe: Recipe, rows: pd.DataFrame) -> Blocks:
+def blocks_for(recipe: Recipe, rows: pd.DataFrame, out_of_fold: bool = True) -> Blocks:
     """Bootstrap blocks for rows from `describe_rows`."""
     count = block_count(rows[CLOCK].to_numpy() if CLOCK in rows else None, recipe.horizon)
-    return Blocks.of(places(recipe, rows), count, recipe.job.seed)
+    crossed = out_of_fold and (recipe.job.folds.kind or recipe.fold_kind) != "walk_forward"
+    return Blocks.of(places(recipe, rows), count, recipe.job.seed, crossed)
 
 
 def score(plan: Plan, results: Sequence[OutOfFold]) -> Scores:

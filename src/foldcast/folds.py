@@ -49,7 +49,9 @@ class WalkForward:
 
 def steady_period(start: np.ndarray, k: int, unit: int) -> int:
     """The longest `unit` × a power of two that fits K + 1 times. It changes only when history doubles."""
-    longest = (int(start.max()) - int(start.min())) / (k + 1)
+    # Measured on the middle of the rows, so that a stray time or a sparse early history cannot stretch it.
+    early, late = np.quantile(start, [0.1, 0.9])
+    longest = (late - early) / 0.8 / (k + 1)
     return max(1, int(unit * 2.0 ** np.floor(np.log2(max(longest, 1) / unit))))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from foldcast.environment import usable_cores
 from foldcast.errors import StoreError
@@ -77,7 +78,7 @@ class Forecaster:
             # Single-threaded calls side by side: OpenMP's own threads crawl on a busy machine.
             cores = usable_cores(self.recipe.job.cores)
             parts = np.array_split(x, cores * -(-len(x) // (cores * _ROWS_AT_ONCE)))
-            with ThreadPoolExecutor(cores) as pool:
+            with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores) as pool:
                 blended = [np.concatenate(own) for own in zip(*pool.map(self._blended, parts), strict=True)]
         scale = np.ones(len(x)) if features.scale is None else features.scale
         return [

@@ -48,7 +48,8 @@ class Health:
     """Over the last RECENT_DAYS days of them. Decay is judged on this."""
     by_day: list[GroupScore]
     """Means over the targets."""
-    decayed: bool
+    decayed: bool | None
+    """None while there are too few scored rows to judge by."""
     text: str
     drift: drift.Drift
 
@@ -130,7 +131,7 @@ def _published(recipe: Recipe, rows: pd.DataFrame, labels: np.ndarray) -> Iterat
 
 
 def _score(recipe: Recipe, rows: pd.DataFrame, labels: np.ndarray) -> Score:
-    blocks, weight = blocks_for(recipe, rows), rows[WEIGHT].to_numpy()
+    blocks, weight = blocks_for(recipe, rows, out_of_fold=False), rows[WEIGHT].to_numpy()
     each = [
         blocks.resample(recipe.metric, y, forecast, weight[own], own)
         for own, y, forecast in _published(recipe, rows, labels)
@@ -148,14 +149,14 @@ def _by_day(recipe: Recipe, rows: pd.DataFrame, labels: np.ndarray) -> list[Grou
 
 def _judged(
     recipe: Recipe, rows: pd.DataFrame, promised: Score, live: Score | None, recent: Score | None
-) -> tuple[bool, str]:
+) -> tuple[bool | None, str]:
     """Decay means that the recent interval lies wholly on the wrong side of the promised one."""
     if live is None or recent is None:
-        return False, "No published forecast has a known label yet."
+        return None, "No published forecast has a known label yet."
     text = f"The live {recipe.metric.title} on {len(rows):,} rows is {live}; {promised} was promised."
     steps = rows[CLOCK].nunique() if CLOCK in rows else len(rows)
     if len(rows) < _FEWEST_ROWS or steps < max(5, _FEWEST_HORIZONS * recipe.horizon):
-        return False, f"{text} That is too few rows to judge by."
+        return None, f"{text} That is too few rows to judge by."
     if recent.high < promised.low if recipe.metric.higher_is_better else recent.low > promised.high:
         lately = "" if recent == live else f" in the last {RECENT_DAYS} days, to {recent}"
         return True, f"{text} The score has decayed{lately}."

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
@@ -85,6 +86,14 @@ Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0
 Zone = Annotated[str, AfterValidator(_zone)]
 Cron = Annotated[str, AfterValidator(_cron)]
 Share = Annotated[float, Field(gt=0, le=1)]
+
+
+def without_secrets(path: str) -> str:
+    """A URL without its user, password and query. Any other path as it is."""
+    if "://" not in path:
+        return path
+    parts = urlsplit(path)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 class Section(BaseModel):
@@ -343,4 +352,4 @@ class Job(Section):
     @property
     def origin(self) -> str:
         """What to call the job's data in an error."""
-        return ", ".join(self.data) or self.source
+        return ", ".join(map(without_secrets, self.data)) or self.source

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-_THRESHOLD_ROWS = 50_000
-
 
 class Metric:
     name: str
@@ -150,9 +148,7 @@ class MacroF1(Metric):
 
     def fit_factors(self, y: np.ndarray, forecast: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Coordinate ascent on a log offset for each class, trying a whole grid of offsets in one pass."""
-        every = slice(None, None, max(1, len(y) // _THRESHOLD_ROWS))
-        label, weight = y[every].astype(np.intp), weight[every]
-        logs = np.log(np.maximum(forecast[every], 1e-9))
+        label, logs = y.astype(np.intp), np.log(np.maximum(forecast, 1e-9))
         classes = logs.shape[1]
         grid, step = np.linspace(-4, 4, 161, retstep=True)
         offsets = np.zeros(classes)
@@ -168,6 +164,8 @@ class MacroF1(Metric):
             confusion = won[-1] - won[:-1]
             confusion[:, :, moved] = won[:-1].sum(axis=2)
             scores = self.from_sums(confusion.reshape(len(grid), -1))
+            # The score is jagged in the offset, and its smoothed peak carries over better to new rows.
+            scores = np.convolve(np.pad(scores, 2, "edge"), np.array([1, 2, 3, 2, 1]) / 9, "valid")
             offsets[moved] = grid[np.argmax(scores - 1e-9 * np.abs(grid))]
         return np.exp(offsets)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from foldcast import ledger
 from foldcast.features import reach
+from foldcast.files import PARTIAL, remove
 from foldcast.forecaster import Forecaster
 from foldcast.job import Job
 from foldcast.predicting import first_new_clock, newest_rows, predict_rows, sound_rows
@@ -42,6 +43,8 @@ def publish_new_rows(job: Job) -> Published:
     latest = folder / "latest.parquet"
     with store.lock("predict"):
         forecaster = Forecaster(store.champion(), job)
+        for leftover in (*store.folder.glob(f"ledger/*/{PARTIAL}*"), *folder.glob(f"{PARTIAL}*.parquet")):
+            remove(leftover)
         last = next(ledger.parts(store), None)
         # The ledger is written first. If a run died after that, its rows are published now.
         if last and (store.recall("published") != last.number or not latest.exists()):

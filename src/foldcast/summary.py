@@ -1,5 +1,6 @@
 """Everything that a training run has to report, as plain data. It is stored as metrics.json."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -91,14 +92,15 @@ class Summary:
 def summarise(plan: Plan, fits: Sequence[Fitted], results: Sequence[OutOfFold], scores: Scores) -> Summary:
     recipe, rows = plan.dataset.recipe, plan.dataset.rows()
     metric = recipe.metric
+    title = metric.title if len(results) == 1 else f"mean {metric.title}"
     reused = sum(fitted.reused for fitted in fits)
     return Summary(
         metric=metric.name,
-        title=metric.title if len(results) == 1 else f"mean {metric.title}",
+        title=title,
         higher_is_better=metric.higher_is_better,
         companion_title=metric.companion.title if metric.companion else None,
         series_title=recipe.series_title,
-        verdict=verdict(metric, scores, plan.leaky),
+        verdict=verdict(metric, title, scores, plan.leaky),
         scores=scores.by_model,
         skill=scores.skill,
         best_single=scores.best_single,
@@ -116,12 +118,10 @@ def summarise(plan: Plan, fits: Sequence[Fitted], results: Sequence[OutOfFold], 
     )
 
 
-def verdict(metric: Metric, scores: Scores, leaky: bool) -> list[str]:
+def verdict(metric: Metric, title: str, scores: Scores, leaky: bool) -> list[str]:
     blended, naive = scores.by_model[BLEND], scores.by_model["naive"]
     where = "on leaky folds" if leaky else "out of sample"
-    sentences = [
-        f"The blend's {metric.title} {where} is {blended}; the naive baseline's is {naive.value:.4g}."
-    ]
+    sentences = [f"The blend's {title} {where} is {blended}; the naive baseline's is {naive.value:.4g}."]
     if leaky:
         sentences.append(
             "This score is leaky: the folds ignore time or groups, so live results will be worse."
@@ -136,7 +136,9 @@ def verdict(metric: Metric, scores: Scores, leaky: bool) -> list[str]:
         sentences.append(f"Treat a score above {metric.suspicious} as a leak until shown otherwise.")
     if len(scores.by_model) > 3:
         gain, best = scores.gain_over_best, f"the best single model, {scores.best_single}"
-        if gain.value <= 0:
+        if gain.value == 0:
+            sentences.append(f"The blend does not beat {best}: they score the same.")
+        elif gain.value < 0:
             sentences.append(f"The blend does not beat {best}: it trails by {-gain.value:.2g}.")
         else:
             chance = "more than chance" if gain.low > 0 else "which could be chance"
@@ -158,7 +160,7 @@ def group_scores(
 
 
 def day_name(recipe: Recipe, day: int) -> str:
-    return recipe.describe_clock(int(day) * recipe.day).partition("T")[0].partition(" ")[0]
+    return re.sub(r"[T ]\d\d:.*", "", recipe.describe_clock(int(day) * recipe.day))
 
 
 def _target(

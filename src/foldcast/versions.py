@@ -17,7 +17,7 @@ from foldcast.files import atomic, checksum, to_json
 from foldcast.fingerprint import code_fingerprint, fingerprint
 from foldcast.fitting import Fitted
 from foldcast.forecaster import Forecaster
-from foldcast.job import Job
+from foldcast.job import Job, without_secrets
 from foldcast.predicting import forecast_newest
 from foldcast.rows import CLOCK, ID, PLACE, WEIGHT, naming_columns
 from foldcast.snapshot import Snapshot
@@ -26,8 +26,6 @@ from foldcast.store import FORMAT, Store, Version, now
 from foldcast.summary import Summary
 
 _LIBRARIES = ("foldcast", "lightgbm", "xgboost", "catboost", "numpy", "pandas", "scikit-learn")
-_PRIVATE: Any = {"notify": True, "exchange": {"config"}}
-"""Settings that may hold secrets."""
 _NO_EFFECT = {
     "schedule",
     "publish",
@@ -61,7 +59,7 @@ def write_version(
             "format": FORMAT,
             "version": folder.name,
             "created": now(),
-            "job": job.model_dump(mode="json", by_alias=True, exclude=_PRIVATE),
+            "job": _shareable(job),
             "seed": job.seed,
             "libraries": {name: installed(name) for name in _LIBRARIES},
             "run_key": run_key(job, snapshot),
@@ -86,6 +84,13 @@ def write_version(
         manifest["checksums"] = _checksums(partial)
         (partial / "manifest.json").write_text(to_json(manifest, indent=1), encoding="utf-8")
     return store.version(folder.name)
+
+
+def _shareable(job: Job) -> dict[str, Any]:
+    """The resolved job, less the settings that may hold secrets."""
+    settings = job.model_dump(mode="json", by_alias=True, exclude={"notify": True, "exchange": {"config"}})
+    paths = {key: without_secrets(settings[key]) for key in ("assets", "labels") if settings[key]}
+    return settings | paths | {"data": [without_secrets(path) for path in job.data]}
 
 
 def _checksums(folder: Path) -> dict[str, str]:

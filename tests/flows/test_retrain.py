@@ -127,7 +127,9 @@ def test_one_model_for_each_asset_learns_opposite_signals_and_serves_new_assets(
     position = (2 * bars["Close"] - bars["High"] - bars["Low"]) / (bars["High"] - bars["Low"])
     noise = np.random.default_rng(0).standard_normal(len(bars))
     bars["Target"] = 1e-3 * (position * (bars["Asset_ID"] - 1) + noise / 2)
-    pooled, apart = job_on(bars[:3900]), job_on(bars[:3900], per_series=True, params={"rounds": 40})
+    # Stumps cannot combine what tells assets apart with the signal, so only separate models can learn it.
+    stumps = {"params": {"rounds": 40, "depth": 1}}
+    pooled, apart = job_on(bars[:3900], **stumps), job_on(bars[:3900], per_series=True, **stumps)
     assert foldcast.retrain(apart).score > foldcast.retrain(pooled).score + 0.3
     later = bars[3900:]
     result = foldcast.predict(apart, pd.concat([later, later[::3].assign(Asset_ID=9)]))

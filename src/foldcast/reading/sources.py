@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import urlsplit
 
 from foldcast.errors import DataError, PassingError
-from foldcast.job import Job
+from foldcast.job import Job, without_secrets
 from foldcast.reading.formats import is_data
 
 _VERSION_KEYS = ("ETag", "etag", "LastModified", "last_modified", "updated", "mtime", "created")
@@ -79,7 +78,7 @@ def find(patterns: Sequence[str], job: Job) -> list[Source]:
         matches = [source for source in matches if source.name not in side_files or len(matches) == 1]
         if not matches:
             raise DataError(
-                f"{_shown(pattern)}: no data files there. Check the path (in a job file it is relative to "
+                f"{without_secrets(pattern)}: no data files there. Check the path (in a job file it is relative to "
                 "that file); a folder is searched for CSV, TSV, Parquet, Feather, JSON and xlsx files."
             )
         found |= {source.name + source.path: source for source in matches}
@@ -121,27 +120,20 @@ def _remote(url: str) -> list[Source]:
         system, path = fsspec.url_to_fs(url)
     except (ImportError, ValueError) as error:
         raise DataError(
-            f"{_shown(url)}: cannot open this kind of URL ({error}). Install its fsspec package; "
+            f"{without_secrets(url)}: cannot open this kind of URL ({error}). Install its fsspec package; "
             "for s3:// that is the extra foldcast[s3]."
         ) from None
-    with _explained(_shown(url), Exception):
+    with _explained(without_secrets(url), Exception):
         system.invalidate_cache()
-        if "*" in _shown(url):
+        if "*" in without_secrets(url):
             paths = system.glob(path)
-        elif is_data(PurePosixPath(_shown(url)).name) and not system.isdir(path):
-            return [Source(_shown(url), path, system)]
+        elif is_data(PurePosixPath(without_secrets(url)).name) and not system.isdir(path):
+            return [Source(without_secrets(url), path, system)]
         else:
             paths = system.find(path, maxdepth=1)
             paths = paths if any(is_data(PurePosixPath(path).name) for path in paths) else system.find(path)
-    named = [Source(_shown(system.unstrip_protocol(path)), path, system) for path in sorted(paths)]
+    named = [Source(without_secrets(system.unstrip_protocol(path)), path, system) for path in sorted(paths)]
     return [source for source in named if is_data(PurePosixPath(source.name).name)]
-
-
-def _shown(url: str) -> str:
-    if "://" not in url:
-        return url
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 @contextmanager

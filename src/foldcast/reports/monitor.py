@@ -46,6 +46,8 @@ def headline(health: Health) -> Headline:
         return Headline("warn", "The data has drifted", sentences)
     if health.live is None:
         return Headline("plain", "No live score yet", sentences)
+    if health.decayed is None:
+        return Headline("plain", "Too early to judge the live score", sentences)
     return Headline("good", "No decay or drift found", sentences)
 
 
