@@ -19,10 +19,10 @@ _SAMPLE_ROWS = 30_000
 """Few enough to number their levels in 16 bits."""
 _MOST_COLUMNS = 24
 _STEP = 0.1
-_SINGLE_EVIDENCE, _EVIDENCE = 2.0, 3.5
+_SINGLE_EVIDENCE, _EVIDENCE = 2.0, 3.0
 """In standard errors. Combinations need more, as there are more of them."""
 _SMOOTHING = 5.0
-_SINGLE_SMOOTHING = 300.0
+_SINGLE_SMOOTHING = 1000.0
 """So large that a rare level's effect is left for the combinations that sharpen it."""
 
 

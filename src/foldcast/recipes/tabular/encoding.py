@@ -14,7 +14,7 @@ from foldcast.recipes.tabular.combinations import Key, choose, combined, level_h
 from foldcast.rows import CLOCK
 
 WATCHED = "_watched"
-INNER_FOLDS = 10
+INNER_FOLDS = 5
 _SILENT = INNER_FOLDS
 """The inner fold of the rows that early stopping watches. Were their labels in other rows' means, the trees
 could learn them, and would stop far too late."""
@@ -22,7 +22,7 @@ SMOOTHING = 3.0
 """A level's mean is pulled towards the overall mean by this many rows."""
 _MOST_CLASSES = 8
 """Only the commonest classes get a column for each level."""
-_FEWEST_COUNTED = 64
+MANY_LEVELS = 64
 """With fewer levels a count only names the level again."""
 
 
@@ -61,7 +61,7 @@ class TargetEncoder:
             encoded += [_out_of_fold(level, inner, outcome).astype(np.float32) for outcome in outcomes]
             name = " × ".join(names[columns[at]] for at in key)
             added += [f"{name} ({title})" for title in titles]
-            if self.budget is not None and len(levels) >= _FEWEST_COUNTED:
+            if self.budget is not None and len(levels) >= MANY_LEVELS:
                 table.append(size)
                 encoded.append((size[level] - 1).astype(np.float32))  # a new row is not counted either
                 added.append(f"{name} (count)")

@@ -29,7 +29,7 @@ class Options(Section):
     """A column whose equal values stay in one fold."""
     encoding: Literal["combinations", "target", "codes", "native"] = "combinations"
     """Target encoding with combinations and counts, plain target encoding, label codes, or CatBoost's own."""
-    combinations: int = Field(32, ge=0, le=500)
+    combinations: int = Field(48, ge=0, le=500)
     """The most combinations of categories to encode."""
 
     @model_validator(mode="after")

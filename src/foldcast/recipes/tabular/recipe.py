@@ -20,7 +20,7 @@ from foldcast.recipes.base import DAY, Encoder, FeatureSet, Labels, Recipe, Targ
 from foldcast.recipes.joining import join_labels
 from foldcast.recipes.tabular import columns
 from foldcast.recipes.tabular.classes import label_values, learn_classes
-from foldcast.recipes.tabular.encoding import TargetEncoder
+from foldcast.recipes.tabular.encoding import MANY_LEVELS, TargetEncoder
 from foldcast.recipes.tabular.features import Levels, date_names, date_parts
 from foldcast.recipes.tabular.options import ENCODINGS, Options
 from foldcast.recipes.tabular.params import default_native, default_params
@@ -211,11 +211,11 @@ class Tabular(Recipe):
         return "grouped" if self.group_column else "stratified"
 
     def params(self, model: str, rows: int, features: int) -> Params:
-        return default_params(model, rows, features)
+        return default_params(model, rows, features, self._is_sparse)
 
     def native(self, model: str) -> dict[str, Any]:
         cells = self.state["rows"], len(self.state["inputs"])
-        return default_native(model, *cells, len(self.targets[0].classes), self.job)
+        return default_native(model, *cells, len(self.targets[0].classes), self._is_sparse, self.job)
 
     def variants(self) -> dict[str, dict[str, Any]]:
         return {title: {"options": {"encoding": encoding}} for encoding, title in ENCODINGS.items()}
@@ -248,6 +248,11 @@ class Tabular(Recipe):
     @cached_property
     def _levels(self) -> dict[str, Levels]:
         return {name: Levels.of(values) for name, values in self.state["levels"].items()}
+
+    @property
+    def _is_sparse(self) -> bool:
+        many = sum(len(levels) >= MANY_LEVELS for levels in self.state["levels"].values())
+        return self.encoder is not None and 2 * many > len(self.state["inputs"])
 
     def _identifiers(self, frame: pd.DataFrame) -> list[str]:
         if self.options.id is False:
