@@ -3,8 +3,8 @@
 The three libraries grow different trees, so that their errors differ: LightGBM deep and narrow ones,
 XGBoost shallow ones, and CatBoost its symmetric ones. Early stopping finds each one's number of rounds.
 
-A `sparse` table is mostly target-encoded categories with many levels. Their means are noisy and much alike, so
-its trees are deeper and split more at random, and the average over the folds takes the noise out.
+A `sparse` table is mostly target-encoded categories with many levels. Their means are noisy and much alike,
+so its trees are deeper and split more at random, and the average over the folds takes the noise out.
 """
 
 from typing import Any
