@@ -119,7 +119,7 @@ def _asset(good: pd.DataFrame, rows: np.ndarray, step: np.ndarray, steps: np.nda
 
 
 def _days_astray(times: pd.Series) -> np.ndarray:
-    """How far a time lies beyond tomorrow or, as one of a handful, beyond a gap longer than all other history."""
+    """How far a time lies past tomorrow or, as one of a handful, past a gap longer than all history."""
     clock = times.to_numpy().view(np.int64)
     distinct = np.sort(times.dropna().unique().to_numpy()).view(np.int64)
     latest = int(now().timestamp() * 1e6) + 2 * DAY

@@ -95,7 +95,7 @@ def feed_check(
 def standard_rows(
     recipe: Recipe, frame: pd.DataFrame, rules: Sequence[Rule] = (), measures: Arrays | None = None
 ) -> Suite:
-    """Columns and types, readable cells, a unique key, the recipe's rules, and any `rules` for training only."""
+    """Columns, types, readable cells, a unique key, the recipe's rules, and `rules` for training only."""
     measured = frame.assign(**recipe.measures(frame), **measures or {})
     required = [column for column in recipe.layout.columns if column.required]
     types = {"number": "float64", "time_of_day": "float64", "time": "datetime64"}
@@ -139,7 +139,7 @@ def run_suites(suites: Sequence[Suite], folder: Path) -> list[list[Outcome]]:
         ]
         expectations = gx.ExpectationSuite(name=suite.name, expectations=numbered)
         definition = source.add_dataframe_asset(suite.name).add_batch_definition_whole_dataframe("all")
-        result = definition.get_batch({"dataframe": suite.frame}).validate(
+        result: Any = definition.get_batch({"dataframe": suite.frame}).validate(
             expectations, result_format={"result_format": "COMPLETE", "return_unexpected_index_query": False}
         )
         # GX drops an expectation that repeats an earlier one, so results are matched by number.

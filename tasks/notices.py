@@ -1,7 +1,7 @@
 """Tells Prefect, and whoever the job names, that something needs attention."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import httpx
 from prefect import get_run_logger
@@ -36,6 +36,7 @@ def notify(job: Job, notice: Notice, message: str, report: Path | None) -> None:
             get_run_logger().warning("The notice did not reach notify.webhook (%s).", cause)
     if job.notify.block:
         try:
-            Block.load(job.notify.block).notify(message, subject=subject)  # type: ignore[attr-defined]
+            block: Any = Block.load(job.notify.block)
+            block.notify(message, subject=subject)
         except Exception as error:
             get_run_logger().warning("The notice did not reach the block %s (%s).", job.notify.block, error)

@@ -42,7 +42,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def write_job():
-    """write_job(folder, recipe=..., data=..., **settings) writes job.yaml, under a new name unless given one."""
+    """write_job(folder, **settings) writes job.yaml, under a new name unless given one."""
 
     def write(folder, **settings):
         path = folder / "job.yaml"

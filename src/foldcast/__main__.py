@@ -1,3 +1,3 @@
-from foldcast.cli import main
+from foldcast.cli import run
 
-main()
+run()

@@ -36,7 +36,7 @@ class Blocks:
     """Whether each fold's rows also trained the other folds' models.
 
     Chance agreement between two folds then enters the score twice, once in each direction, which doubles
-    its variance where there is little signal. Resampling forecasts cannot see that, so intervals widen by √2.
+    its variance where signal is weak. Resampling forecasts cannot see that, so intervals widen by √2.
     """
 
     @classmethod
@@ -55,7 +55,7 @@ class Blocks:
         weight: np.ndarray,
         rows: np.ndarray | slice = slice(None),
     ) -> np.ndarray:
-        """The score in each resample, for arrays that hold just `rows`. These can be averaged or subtracted."""
+        """The score in each resample, for arrays that hold just `rows`; fit to average or subtract."""
         sums = metric.sums(y, forecast, weight, self.of_row[rows], self.draws.shape[1])
         return metric.from_sums(self.draws @ sums)
 

@@ -55,7 +55,7 @@ class Dataset:
         )
 
     def rows(self) -> pd.DataFrame:
-        """`describe_rows`, with SCALE, SPARSE, PHASE, a hash of the features as CONTENT, and the label's END."""
+        """`describe_rows`, with SCALE, SPARSE, PHASE, POSITION, the label's END, and a CONTENT hash."""
         return map_frame(self.folder / "rows.arrow")
 
 

@@ -125,7 +125,7 @@ def out_of_fold(
         if name == BLEND:
             served = factors(forecast, np.arange(len(y)), _ROWS_FOR_SERVED_FACTORS)
         by_fold = np.ones((max(folds) + 1, spec.width))
-        # A naive class forecast is the commonest class; thresholds would only exploit its fold-to-fold wobble.
+        # A naive class forecast is the commonest class; thresholds would only exploit its wobble.
         if metric.has_factors and not (name == NAIVE and spec.classes):
             for number in folds:
                 by_fold[number] = factors(forecast, np.flatnonzero(fold != number), _ROWS_FOR_FACTORS)

@@ -58,7 +58,7 @@ def steady_period(start: np.ndarray, k: int, unit: int) -> int:
 def random_splits(
     rows: int, k: int, seed: int, strata: np.ndarray | None = None, groups: np.ndarray | None = None
 ) -> Iterator[Split]:
-    """Folds that ignore time: whole groups, or rows with each stratum spread evenly, or plain shuffled rows."""
+    """Folds that ignore time: whole groups, evenly spread strata, or plain shuffled rows."""
     from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
     positions = np.arange(rows)

@@ -43,7 +43,7 @@ class Forecaster:
         )
         if fingerprint(custom_code(self.recipe.job)) != version.manifest["custom_code"]:
             raise StoreError(
-                f"{job.source}: the module of your own features has changed since {version.name} was trained, "
+                f"{job.source}: your features' module has changed since {version.name} was trained, "
                 "so its forecasts would be wrong. Retrain and promote the new version, or undo the change."
             )
 

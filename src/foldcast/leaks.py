@@ -65,7 +65,7 @@ def check_disguise(recipe: Recipe, features: FeatureSet, labels: np.ndarray) -> 
         for target, y in zip(recipe.targets, labels[rows[order]].T, strict=True):
             if _gives_away(values[order], y, target):
                 raise DataError(
-                    f"{recipe.job.source}: {name} gives away {target.name} almost perfectly, so it is probably "
+                    f"{recipe.job.source}: {name} gives away {target.name} almost exactly, so it may be "
                     "the target in disguise. List it under features.exclude, or under features.accept if it "
                     "really is known before the target is."
                 )

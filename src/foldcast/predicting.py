@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ STATUSES = (OK, COLD, SEEN, BAD, DOUBLED, SPARSE)
 _STATUS_TYPE = pd.CategoricalDtype(STATUSES)
 _NEWEST_ROWS = 1_000
 
-Data = pd.DataFrame | Path | str | Sequence[str]
+Data: TypeAlias = pd.DataFrame | Path | str | Sequence[str]
 
 logger = logging.getLogger(__name__)
 

@@ -33,7 +33,7 @@ def _check_columns(recipe: Recipe) -> None:
     unknown = [name for name in recipe.job.columns if plain(name) not in map(plain, known)]
     if unknown and not recipe.layout.others:
         raise JobError(
-            f"{recipe.job.source}: columns has {unknown[0]!r}, which the recipe does not know. Put the recipe's "
+            f"{recipe.job.source}: columns has {unknown[0]!r}, which the recipe lacks. Put the recipe's "
             f"name on the left and your file's on the right. The recipe's are {', '.join(known)}."
         )
 

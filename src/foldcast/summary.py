@@ -156,7 +156,7 @@ def group_scores(
     if other := metric.companion:
         beside = other.from_sums(other.sums(y, forecast, weight, codes, len(values))).tolist()
     parts = zip(values, np.bincount(codes).tolist(), scores, beside, strict=True)
-    return {value: GroupScore(str(value), *figures) for value, *figures in parts}
+    return {value: GroupScore(str(value), rows, score, also) for value, rows, score, also in parts}
 
 
 def day_name(recipe: Recipe, day: int) -> str:

@@ -39,7 +39,8 @@ def test_from_validation_to_a_file_of_forecasts(cli, job, tmp_path):
     assert "The champion (*) is v1" in cli("status", job).stdout
 
     heavy = "{'prefect', 'great_expectations', 'matplotlib', 'pandas'}"
-    script = f"import sys; from foldcast.cli import main; main(sys.argv[1:], standalone_mode=False); print({heavy} & set(sys.modules))"
+    script = "import sys; from foldcast.cli import main; main(sys.argv[1:], standalone_mode=False)"
+    script += f"; print({heavy} & set(sys.modules))"
     assert run("-c", script, "status", job).stdout.endswith("set()\n")
     assert run("-c", script, "predict", job, test, "--out", tmp_path / "p.csv").stdout.endswith(
         "{'pandas'}\n"

@@ -1,5 +1,7 @@
 """The `foldcast` command. Each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -51,3 +53,12 @@ def main() -> None:
     JOB is the path of a job file. Exit status: 0 done, 1 the data was refused or the run failed,
     2 wrong usage or job file.
     """
+
+
+def run() -> None:
+    """The program's entry point, where the process is ours to tune."""
+    # Imports make a million objects that live to the end. Sweeping them, again and again and once more on
+    # exit, takes a fifth of a small run.
+    gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)
+    main(prog_name="foldcast")

@@ -78,7 +78,8 @@ def find(patterns: Sequence[str], job: Job) -> list[Source]:
         matches = [source for source in matches if source.name not in side_files or len(matches) == 1]
         if not matches:
             raise DataError(
-                f"{without_secrets(pattern)}: no data files there. Check the path (in a job file it is relative to "
+                f"{without_secrets(pattern)}: no data files there. Check the path "
+                "(in a job file it is relative to "
                 "that file); a folder is searched for CSV, TSV, Parquet, Feather, JSON and xlsx files."
             )
         found |= {source.name + source.path: source for source in matches}

@@ -195,7 +195,7 @@ class Recipe(ABC):
 
     @abstractmethod
     def labels(self, frame: pd.DataFrame) -> Labels:
-        """Labels for every row, sorted by key. Quarantined rows are there too, with their bad cells missing."""
+        """Labels for every row, sorted by key. Quarantined rows are there too, less their bad cells."""
 
     @abstractmethod
     def features(self, frame: pd.DataFrame, at: np.ndarray) -> FeatureSet:
@@ -283,7 +283,7 @@ class Recipe(ABC):
     # Comparing
 
     def sequences(self, frame: pd.DataFrame, at: np.ndarray) -> np.ndarray | None:
-        """For neural models: the recent past of the rows `at`, as float32 (rows, steps, channels) near unit scale."""
+        """For neural models: the past of the rows `at`, as float32 (rows, steps, channels) of unit scale."""
         return None
 
     def prices(self, frame: pd.DataFrame) -> np.ndarray | None:

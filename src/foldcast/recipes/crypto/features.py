@@ -40,7 +40,7 @@ class Bars:
 
 
 def bar_features(bars: Bars, at: np.ndarray, weights: np.ndarray) -> FeatureSet:
-    """Features of the rows `at`. `weights` gives each asset's part in the market; all zero means no market."""
+    """Features of the rows `at`. `weights` gives each asset's part in the market; zeros mean no market."""
     # A gap longer than the look-back is as good as any longer one, so it need take no more room.
     slot = np.minimum(np.diff(bars.step, prepend=bars.step[0]), LOOKBACK + 1).cumsum()
     span = max(4 * LOOKBACK, _CHUNK_CELLS // len(weights))

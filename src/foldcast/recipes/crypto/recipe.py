@@ -61,13 +61,14 @@ class Crypto(Recipe):
         assets = len(table.frame[ASSET].cat.categories)
         if assets > MAX_ASSETS:
             raise DataError(
-                f"{self.job.origin}: {assets:,} assets, and the limit is {MAX_ASSETS:,}. Split the job, or if "
+                f"{self.job.origin}: {assets:,} assets, and the limit is {MAX_ASSETS:,}. "
+                "Split the job, or if "
                 f"the wrong column was taken for the asset, name the right one under columns: {ASSET}."
             )
         times = table.frame[TIME].nunique() if len(table.frame) * assets > MAX_GRID_CELLS else 0
         if times * assets > MAX_GRID_CELLS:
             raise DataError(
-                f"{self.job.origin}: {times:,} times × {assets:,} assets, and the limit is {MAX_GRID_CELLS:,} "
+                f"{self.job.origin}: {times:,} times × {assets:,} assets; the limit is {MAX_GRID_CELLS:,} "
                 "cells. Use longer bars, fewer assets or less history, and give all assets the same times."
             )
         if not self.job.assets:
@@ -221,7 +222,7 @@ class Crypto(Recipe):
         wrong |= listed[ASSET].duplicated()
         if wrong.any():
             raise DataError(
-                f"{path}: asset {listed[ASSET][wrong].iloc[0]} needs exactly one positive Weight. Mend its row."
+                f"{path}: asset {listed[ASSET][wrong].iloc[0]} needs one positive Weight. Mend its row."
             )
         if missing := sorted(set(frame[ASSET].dropna().unique()) - set(listed[ASSET])):
             raise DataError(
