@@ -82,16 +82,21 @@ def test_the_pair_that_tells_is_found_and_columns_of_noise_are_left_alone():
 
 def test_wider_combinations_grow_from_narrower_ones():
     random = np.random.default_rng(0)
-    x = random.integers(4, size=(5000, 5))
-    y = sum(random.normal(size=(4,) * width)[tuple(x[:, :width].T)] for width in (2, 3, 4))
+    x = random.integers(5, size=(5000, 5))
+    y = sum(random.normal(size=(5,) * width)[tuple(x[:, :width].T)] for width in (2, 3, 4))
     _, _, own = encode(x, y, VALUE, budget=32)
     assert {"a × b (mean)", "a × b × c (mean)", "a × b × c × d (mean)"} <= set(own)
 
 
 def test_a_copy_of_a_column_adds_nothing():
-    level = np.random.default_rng(0).integers(10, size=500)
+    level = np.random.default_rng(0).integers(30, size=500)
     _, _, own = encode(np.column_stack([level, level + 50]), level % 2, budget=8)
     assert list(own) == ["a (mean)"]
+
+
+def test_a_few_levels_are_left_to_their_codes():
+    level = np.arange(500) % 10
+    assert encode(level, level % 2, budget=8)[2].shape == (500, 0)
 
 
 def test_random_labels_leave_nothing_to_encode():

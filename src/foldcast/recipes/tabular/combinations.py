@@ -18,6 +18,8 @@ Key = tuple[int, ...]
 _SAMPLE_ROWS = 30_000
 """Few enough to number their levels in 16 bits."""
 _MOST_COLUMNS = 24
+_FEWEST_LEVELS = 20
+"""Trees do better with the codes of fewer levels than with their means, which are noisy out of fold."""
 _STEP = 0.1
 _SINGLE_EVIDENCE, _EVIDENCE = 2.0, 3.0
 """In standard errors. Combinations need more, as there are more of them."""
@@ -57,13 +59,16 @@ def choose(hashes: np.ndarray, outcomes: np.ndarray, budget: int, seed: int) -> 
 
     columns = [at for at in range(len(hashes)) if is_new((at,))]
     alone = {at: _evidence(levels[at,], residual) for at in columns}
-    # A tree gets all there is from the codes of two levels.
-    singles: list[Key] = [(at,) for at in columns if alone[at] > _SINGLE_EVIDENCE and levels[at,].max() > 1]
+
+    def has_many(key: Key) -> bool:
+        return levels[key].max() + 1 >= _FEWEST_LEVELS
+
+    singles: list[Key] = [(at,) for at in columns if alone[at] > _SINGLE_EVIDENCE and has_many((at,))]
     if not budget:
         return singles
     columns.sort(key=lambda at: -alone[at])
     for at in columns * 3:
-        _explain(residual, levels[at,], 1.0, _SINGLE_SMOOTHING)
+        _explain(residual, levels[at,], 1.0, _SINGLE_SMOOTHING if has_many((at,)) else _SMOOTHING)
     del columns[_MOST_COLUMNS:]
     waiting: list[tuple[float, Key]] = []
 
@@ -85,7 +90,7 @@ def choose(hashes: np.ndarray, outcomes: np.ndarray, budget: int, seed: int) -> 
             chosen.append(key)
             _explain(residual, levels[key], _STEP, _SMOOTHING)
             widen(key)
-    return singles + chosen
+    return singles + list(filter(has_many, chosen))
 
 
 def _explain(residual: np.ndarray, level: np.ndarray, step: float, smoothing: float) -> None:
