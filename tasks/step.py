@@ -19,8 +19,8 @@ from foldcast.job import Job
 from foldcast.jobfile import load_job
 from foldcast.reports.index import write_index
 from foldcast.retention import prune_records
+from foldcast.server.backlog import SKIPPED, superseded
 from foldcast.store import Store, now
-from foldcast.tasks.backlog import SKIPPED, superseded
 from foldcast.verdict import Refused
 
 Arguments = ParamSpec("Arguments")

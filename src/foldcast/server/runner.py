@@ -22,7 +22,7 @@ from prefect.states import AwaitingConcurrencySlot, Cancelled, Crashed, Pending,
 
 from foldcast.files import lock
 from foldcast.server import claims, deployments, process
-from foldcast.tasks.backlog import SKIPPED, has_due_successor
+from foldcast.server.backlog import SKIPPED, has_due_successor
 
 RUNS_PER_FLOW = 2
 WAITING = "Waiting for an earlier run to end."
