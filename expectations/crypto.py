@@ -6,19 +6,14 @@ import pandas as pd
 from foldcast.expectations.suites import Suite, feed_check, standard_rows
 from foldcast.recipes.base import DAY
 from foldcast.recipes.crypto.recipe import ASSET, PRICES, TIME, Crypto
-from foldcast.rules import Within
-from foldcast.store import now
 
 STUCK_BARS = 120
 COLLAPSED = 0.1
 """Of an asset's usual volume."""
-_STRAY_TIMES = 10
 
 
 def row_suite(recipe: Crypto, frame: pd.DataFrame) -> Suite:
-    text = "The time is near the rest of the data, and not in the future"
-    rule = Within(text, "days_astray", high=0, blames=(TIME,))
-    return standard_rows(recipe, frame, [rule], {"days_astray": _days_astray(frame[TIME])})
+    return standard_rows(recipe, frame)
 
 
 def feed_suites(recipe: Crypto, good: pd.DataFrame) -> list[Suite]:
@@ -116,21 +111,3 @@ def _asset(good: pd.DataFrame, rows: np.ndarray, step: np.ndarray, steps: np.nda
         "bars since its last": len(steps) - 1 - last,
         "share of usual volume": round(daily[-1] / usual, 3) if usual else np.nan,
     }
-
-
-def _days_astray(times: pd.Series) -> np.ndarray:
-    """How far a time lies past tomorrow or, as one of a handful, past a gap longer than all history."""
-    clock = times.to_numpy().view(np.int64)
-    distinct = np.sort(times.dropna().unique().to_numpy()).view(np.int64)
-    latest = int(now().timestamp() * 1e6) + 2 * DAY
-    distinct = distinct[distinct <= latest]
-    earliest = distinct[0] if len(distinct) else latest
-    if len(distinct) > 4 * _STRAY_TIMES:
-        longest = max(distinct[-_STRAY_TIMES - 1] - distinct[_STRAY_TIMES], 365 * DAY)
-        for after in np.flatnonzero(np.diff(distinct) > longest):
-            if after < _STRAY_TIMES:
-                earliest = distinct[after + 1]
-            else:
-                latest = min(latest, distinct[after])
-    astray = np.maximum(np.maximum(earliest - clock, clock - latest), 0) / DAY
-    return np.where(times.notna(), astray, np.nan)

@@ -14,9 +14,10 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from foldcast.files import write_json
 from foldcast.reading.layout import FILE, ROW, UNREADABLE
-from foldcast.recipes.base import Arrays, Recipe
+from foldcast.recipes.base import Recipe
 from foldcast.rows import row_ids
 from foldcast.rules import LARGEST, AtLeast, OneOf, Present, Rule, Within, applicable
+from foldcast.strays import days_astray
 from foldcast.verdict import Action
 
 _SAVED_ROWS = 100
@@ -92,11 +93,15 @@ def feed_check(
     )
 
 
-def standard_rows(
-    recipe: Recipe, frame: pd.DataFrame, rules: Sequence[Rule] = (), measures: Arrays | None = None
-) -> Suite:
-    """Columns, types, readable cells, a unique key, the recipe's rules, and `rules` for training only."""
-    measured = frame.assign(**recipe.measures(frame), **measures or {})
+def standard_rows(recipe: Recipe, frame: pd.DataFrame) -> Suite:
+    """Columns and types, readable cells, a plausible time, a unique key, and the recipe's rules."""
+    measured, rules = frame.assign(**recipe.measures(frame)), list(recipe.rules(frame))
+    if recipe.clock(frame[:1]) is not None:
+        measured["days_astray"] = days_astray(recipe, frame)
+        blamed = (recipe.time_column,) if recipe.time_column else recipe.layout.key
+        rules.append(
+            Within("The time is near the rest, and not in the future", "days_astray", high=0, blames=blamed)
+        )
     required = [column for column in recipe.layout.columns if column.required]
     types = {"number": "float64", "time_of_day": "float64", "time": "datetime64"}
     checks = [
@@ -115,7 +120,7 @@ def standard_rows(
             if column.kind in types
         ),
         Check("Every cell can be read", gxe.ExpectColumnValuesToBeNull(column=UNREADABLE), "quarantine"),
-        *map(from_rule, applicable([*recipe.rules(frame), *rules], measured)),
+        *map(from_rule, applicable(rules, measured)),
     ]
     if key := recipe.layout.key:
         # GX's compound uniqueness groups the whole frame; one hashed column takes a fraction of the time.

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from foldcast.errors import StoreError
 from foldcast.evaluation import out_of_fold, score
 from foldcast.fitting import Fitted
 from foldcast.job import Job
 from foldcast.outcomes import Retrained
-from foldcast.promotion import Decision, decide_and_apply
+from foldcast.promotion import Decision, decide_and_apply, serving_champion
 from foldcast.reports.training import write_training_report
 from foldcast.retention import prune_fits, prune_versions
 from foldcast.snapshot import Snapshot
@@ -23,14 +24,16 @@ from foldcast.versions import run_key, write_version
 
 
 def unchanged(job: Job, data: Snapshot | Verdict) -> Retrained | None:
-    """The outcome of the last retrain, if it had this very data and these settings."""
+    """The outcome of the last retrain, if it had this very data and these settings, and the champion is whole."""
     store = Store(job.name)
     last = store.recall("retrained")
     if not isinstance(data, Snapshot) or not last or last["key"] != run_key(job, data):
         return None
-    if last["outcome"]["version"] not in store.version_names():
+    try:
+        store.version(last["outcome"]["version"])
+        return Retrained.repeated(last["outcome"]) if serving_champion(job) else None
+    except StoreError:
         return None
-    return Retrained.repeated(last["outcome"])
 
 
 @step(name="blend", task_run_name="blend, score and store")
@@ -42,7 +45,7 @@ def blend_and_store(plan: Plan, snapshot: Snapshot, fits: list[Fitted]) -> tuple
 
 @step(name="promote", task_run_name="promote?")
 def consider(job: Job, version: Version) -> Decision:
-    return decide_and_apply(Store(job.name), version)
+    return decide_and_apply(job, version)
 
 
 @step(name="publish", task_run_name="publish")

@@ -22,7 +22,7 @@ def later(job):
 
 def test_each_input_row_gets_a_forecast_in_the_inputs_order(job, later):
     ordered, shuffled = foldcast.predict(job, later), later.sample(frac=1, random_state=0)
-    result = foldcast.predict(job, shuffled[shuffled.columns[::-1]].assign(extra="x", Target=np.inf))
+    result = foldcast.predict(job, shuffled[shuffled.columns[::-1]].assign(extra="x", Target="pending"))
     assert list(ordered) == ["timestamp", "Asset_ID", "Target", "status"]
     assert set(ordered["status"]) == {"ok"}
     pd.testing.assert_frame_equal(result, ordered.loc[shuffled.index].reset_index(drop=True))

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldcast.errors import DataError
+from foldcast.errors import DataError, JobError
 from foldcast.features import compute_features
 from foldcast.job import Job
 from foldcast.leaks import check_causal, check_disguise
 from foldcast.recipes import recipe_for
 from foldcast.recipes.base import Recipe
-from foldcast.rows import CLOCK, describe_rows, key_order, take
+from foldcast.rows import CLOCK, content_ids, describe_rows, key_order, take
 from foldcast.snapshot import Snapshot, map_frame, write_frame
 
 END, SCALE, SPARSE, PHASE, CONTENT = "_end", "_scale", "_sparse", "_phase", "_content"
@@ -76,6 +76,8 @@ def build_dataset(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
     everything, good = screened_in_order(recipe_for(job), snapshot)
     frame = take(everything, good)
     recipe = recipe_for(job).learn(frame)
+    if job.neutralise and any(target.classes for target in recipe.targets):
+        raise JobError(f"{job.source}: neutralise applies to values, not classes. Remove it.")
     labels = recipe.labels(everything)
     del everything
 
@@ -103,15 +105,17 @@ def build_dataset(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
     check_causal(recipe, frame, at, features)
     check_disguise(recipe, features, values)
 
+    folder.mkdir(parents=True, exist_ok=True)
     rows = describe_rows(recipe, take(frame, at))
     rows[SCALE] = 1.0 if features.scale is None else features.scale
     rows[SPARSE] = False if features.sparse is None else features.sparse
     rows[PHASE] = rows[CLOCK] // recipe.step // every if CLOCK in rows else 0
     rows[POSITION] = at
+    if clock is None or not recipe.series_column:
+        np.save(folder / "trained.npy", np.unique(content_ids(recipe, take(frame, at))))
     rows[CONTENT] = _row_hashes(features.values)
     if end is not None:
         rows[END] = end[at]
-    folder.mkdir(parents=True, exist_ok=True)
     np.save(folder / "features.npy", features.values)
     np.save(folder / "labels.npy", np.ascontiguousarray(values.T))
     write_frame(rows, folder / "rows.arrow")

@@ -9,7 +9,6 @@ import pandas as pd
 from foldcast.blend import blend
 from foldcast.bootstrap import Blocks, Score, block_count
 from foldcast.dataset import SCALE, SPARSE
-from foldcast.errors import JobError
 from foldcast.fitting import Fitted
 from foldcast.models.naive import constant_forecast
 from foldcast.neutralising import Exposure, fit_exposure, neutralised
@@ -100,8 +99,6 @@ def out_of_fold(
     raw[BLEND] = blended.forecast
     exposure = None
     if proportion := dataset.job.neutralise:
-        if spec.classes:
-            raise JobError(f"{dataset.job.source}: neutralise applies to values, not classes. Remove it.")
         x = dataset.features()
         for name in (*models, BLEND):
             exposure = fit_exposure(x, own, raw[name], proportion)

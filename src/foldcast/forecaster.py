@@ -19,7 +19,7 @@ from foldcast.neutralising import neutralised
 from foldcast.per_series import load_model
 from foldcast.recipes import recipe_for
 from foldcast.recipes.base import Arrays, FeatureSet
-from foldcast.rows import row_ids
+from foldcast.rows import content_ids
 from foldcast.store import Version
 
 _ROWS_AT_ONCE = 20_000
@@ -116,7 +116,7 @@ class Forecaster:
         """Which of these good rows the version was trained on."""
         spans = self.version.manifest["data"]["spans"]
         if spans is None:
-            return np.isin(row_ids(self.recipe, rows), np.load(self.version.file("trained.npy")))
+            return np.isin(content_ids(self.recipe, rows), np.load(self.version.file("trained.npy")))
         series, clock = rows[self.recipe.series_column].array, self.recipe.clock(rows)
         bounds = np.array([spans.get(name, (1, 0)) for name in series.categories.tolist()] + [(1, 0)])
         return (bounds[series.codes, 0] <= clock) & (clock <= bounds[series.codes, 1])

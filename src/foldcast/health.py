@@ -14,7 +14,7 @@ from foldcast.evaluation import blocks_for
 from foldcast.features import reach
 from foldcast.files import read_json
 from foldcast.forecaster import Forecaster
-from foldcast.ledger import read_ledger
+from foldcast.ledger import TASK, read_ledger
 from foldcast.predicting import COLD, OK, SPARSE, STATUS, predict_rows, sound_rows
 from foldcast.recipes.base import Recipe
 from foldcast.rows import CLOCK, ID, WEIGHT, describe_rows, row_ids, take
@@ -22,11 +22,10 @@ from foldcast.snapshot import Snapshot
 from foldcast.store import Store
 from foldcast.summary import GroupScore, day_name
 
-RECENT_DAYS = 30
+RECENT_DAYS, LIVE_DAYS = 30, 120
 _FEWEST_ROWS = 200
 _COUNTED = (OK, COLD, SPARSE)
 _FEWEST_HORIZONS = 20
-_DAYS_SHOWN = 120
 _Scored = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -39,7 +38,7 @@ class Health:
     promised: Score
     """The champion's out-of-sample score."""
     published: int
-    """Rows in the ledger."""
+    """Rows in the ledger; for series in time, in its last LIVE_DAYS days."""
     scored: int
     """Those whose labels have matured. Rows that a version trained on, and bad rows, never count."""
     live: Score | None
@@ -65,7 +64,13 @@ class Monitored:
 def check_health(forecaster: Forecaster, snapshot: Snapshot) -> Health:
     recipe, manifest = forecaster.recipe, forecaster.version.manifest
     frame, good = screened_in_order(recipe, snapshot)
-    ledger = read_ledger(Store(recipe.job.name))
+    clock = recipe.clock(frame)
+    since = (
+        None
+        if clock is None or not recipe.series_column
+        else int(clock[good[-1]]) - max(LIVE_DAYS * recipe.day, 3 * _fewest_steps(recipe) * recipe.step)
+    )
+    ledger = read_ledger(Store(recipe.job.name), since)
     rows, labels = _matured(recipe, frame, good, ledger)
 
     promised = Score(**{key: np.nan if value is None else value for key, value in manifest["score"].items()})
@@ -74,7 +79,10 @@ def check_health(forecaster: Forecaster, snapshot: Snapshot) -> Health:
     if len(rows):
         live = recent = _score(recipe, rows, labels)
     if len(rows) and CLOCK in rows:
-        late = rows[CLOCK].to_numpy() > rows[CLOCK].max() - RECENT_DAYS * recipe.day
+        times = rows[CLOCK].to_numpy()
+        # Never fewer steps or rows than an interval can be trusted on.
+        enough = min(np.unique(times)[-_fewest_steps(recipe) :][0], times[-_FEWEST_ROWS:][0])
+        late = times >= min(enough, times[-1] - RECENT_DAYS * recipe.day + 1)
         recent = _score(recipe, rows[late], labels[late])
         by_day = _by_day(recipe, rows, labels)
     decayed, text = _judged(recipe, rows, promised, live, recent)
@@ -94,15 +102,19 @@ def check_health(forecaster: Forecaster, snapshot: Snapshot) -> Health:
     )
 
 
+def _fewest_steps(recipe: Recipe) -> int:
+    return max(5, _FEWEST_HORIZONS * recipe.horizon)
+
+
 def _matured(
     recipe: Recipe, frame: pd.DataFrame, good: np.ndarray, ledger: pd.DataFrame
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Ledger rows that count and have a label, with their weights, and those labels."""
-    if not len(ledger):
-        return ledger, np.empty((0, len(recipe.targets)))
+    if not len(ledger) or not (ledger[TASK] == recipe.task).any():
+        return ledger[:0], np.empty((0, len(recipe.targets)))
     labels = recipe.labels(frame).values
     known = good[~np.isnan(labels[good]).all(axis=1)]
-    counted = ledger[ledger[STATUS].isin(_COUNTED)]
+    counted = ledger[ledger[STATUS].isin(_COUNTED) & (ledger[TASK] == recipe.task)]
     _, in_data, in_ledger = np.intersect1d(row_ids(recipe, frame)[known], counted[ID], return_indices=True)
     order = np.argsort(in_data)
     known, counted = known[in_data[order]], take(counted, in_ledger[order])
@@ -115,7 +127,7 @@ def _matured(
 def _published(recipe: Recipe, rows: pd.DataFrame, labels: np.ndarray) -> Iterator[_Scored]:
     """For each target: its labelled rows, their labels, and the published forecasts in the metric's shape."""
     for target, y in zip(recipe.targets, labels.T, strict=True):
-        value = rows[target.name].to_numpy()
+        value = rows[target.name].infer_objects().to_numpy()
         if not target.classes:
             forecast = value[:, None]
         elif recipe.metric.has_factors:  # the published class, which the thresholds chose
@@ -143,7 +155,7 @@ def _by_day(recipe: Recipe, rows: pd.DataFrame, labels: np.ndarray) -> list[Grou
     days = rows.groupby(rows[CLOCK] // recipe.day).indices
     return [
         GroupScore(day_name(recipe, day), len(own), _score(recipe, rows.take(own), labels[own]))
-        for day, own in sorted(days.items())[-_DAYS_SHOWN:]
+        for day, own in sorted(days.items())[-LIVE_DAYS:]
     ]
 
 
@@ -155,10 +167,10 @@ def _judged(
         return None, "No published forecast has a known label yet."
     text = f"The live {recipe.metric.title} on {len(rows):,} rows is {live}; {promised} was promised."
     steps = rows[CLOCK].nunique() if CLOCK in rows else len(rows)
-    if len(rows) < _FEWEST_ROWS or steps < max(5, _FEWEST_HORIZONS * recipe.horizon):
+    if len(rows) < _FEWEST_ROWS or steps < _fewest_steps(recipe):
         return None, f"{text} That is too few rows to judge by."
     if recent.high < promised.low if recipe.metric.higher_is_better else recent.low > promised.high:
-        lately = "" if recent == live else f" in the last {RECENT_DAYS} days, to {recent}"
+        lately = "" if recent == live else f" lately, to {recent}"
         return True, f"{text} The score has decayed{lately}."
     return False, f"{text} There is no sign of decay."
 

@@ -340,6 +340,10 @@ class Job(Section):
     def _one_source(self) -> Self:
         if bool(self.data) == bool(self.exchange):
             raise ValueError("give exactly one of data (your files) and exchange")
+        if "://" in (self.publish or ""):
+            raise ValueError(
+                "publish must be a local or mounted folder, where files can be replaced atomically"
+            )
         if len(set(self.models)) < len(self.models):
             raise ValueError("models names a booster twice; list each once")
         return self

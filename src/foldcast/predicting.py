@@ -109,14 +109,14 @@ def forecast_newest(forecaster: Forecaster, snapshot: Snapshot) -> pd.DataFrame:
     """Forecasts for the rows of a validated snapshot whose labels are not known yet."""
     frame, good = snapshot.screened()
     recipe, clock = forecaster.recipe, forecaster.recipe.clock(frame)
-    if clock is not None:
-        good &= clock >= first_new_clock(forecaster, clock[good]) - reach(recipe)
+    if clock is not None and forecaster.version.manifest["data"]["spans"] is not None:
+        good &= clock >= _first_new_clock(forecaster, clock[good]) - reach(recipe)
     frame = take(frame, np.flatnonzero(good))
     rows = take(frame, newest_rows(forecaster, frame))
     return predict_rows(forecaster, rows, sound_rows(recipe, frame)).frame(forecaster, naming(recipe, rows))
 
 
-def first_new_clock(forecaster: Forecaster, clock: np.ndarray) -> int:
+def _first_new_clock(forecaster: Forecaster, clock: np.ndarray) -> int:
     """Just after the version's training rows; or, if there is nothing later, the last time."""
     return min(forecaster.version.manifest["data"]["last_clock"] + 1, int(clock.max()))
 
@@ -124,8 +124,8 @@ def first_new_clock(forecaster: Forecaster, clock: np.ndarray) -> int:
 def newest_rows(forecaster: Forecaster, good: pd.DataFrame) -> np.ndarray:
     """Positions of the good rows that come after training; if there are none, of the last rows."""
     clock = forecaster.recipe.clock(good)
-    if clock is not None:
-        return np.flatnonzero(clock >= first_new_clock(forecaster, clock))
+    if clock is not None and forecaster.version.manifest["data"]["spans"] is not None:
+        return np.flatnonzero(clock >= _first_new_clock(forecaster, clock))
     unseen = np.flatnonzero(~forecaster.seen(good))
     return unseen if len(unseen) else np.arange(len(good))[-_NEWEST_ROWS:]
 

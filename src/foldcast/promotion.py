@@ -12,6 +12,7 @@ from foldcast.bootstrap import Score
 from foldcast.champion import crown
 from foldcast.errors import StoreError
 from foldcast.evaluation import BLEND, blocks_for
+from foldcast.forecaster import Forecaster
 from foldcast.job import Job
 from foldcast.recipes import recipe_for
 from foldcast.recipes.base import Recipe
@@ -31,13 +32,23 @@ class Decision:
     """The challenger's score less the champion's on their shared rows, signed so that more is better."""
 
 
-def decide_and_apply(store: Store, challenger: Version) -> Decision:
+def serving_champion(job: Job) -> Version | None:
+    """The champion, if there is one. Raises `StoreError` if it cannot forecast."""
+    store = Store(job.name)
+    if not store.reign().champion:
+        return None
+    champion = store.champion()
+    champion.verify()
+    Forecaster(champion, job)
+    return champion
+
+
+def decide_and_apply(job: Job, challenger: Version) -> Decision:
+    store = Store(job.name)
     with store.lock("champion"):
         reign = store.reign()
         try:
-            champion = store.version(reign.champion) if reign.champion else None
-            if champion:
-                champion.verify()
+            champion = serving_champion(job)
         except StoreError as error:
             decision = Decision(True, f"Promoted, because the champion cannot serve: {error}", reign.champion)
         else:
@@ -67,8 +78,10 @@ def decide(challenger: Version, champion: Version | None, held: bool = False) ->
     if new["leaky"]:
         return held_back("its score is leaky, so it cannot be compared")
     recipe, old_recipe = _recipe(challenger), _recipe(champion)
-    if _task(recipe) != _task(old_recipe):
-        return held_back("it forecasts something else than the champion does")
+    if recipe.task != old_recipe.task:
+        return held_back(
+            "it forecasts something else than the champion (another target, horizon or kind of class)"
+        )
     if None not in (ends := (new["data"]["last_clock"], old["data"]["last_clock"])) and ends[0] < ends[1]:
         return held_back(
             f"its data ends at {new['data']['last']}, before the champion's {old['data']['last']}"
@@ -99,16 +112,6 @@ def decide(challenger: Version, champion: Version | None, held: bool = False) ->
 
 def _recipe(version: Version) -> Recipe:
     return recipe_for(Job.model_validate(version.manifest["job"]), version.manifest["state"])
-
-
-def _task(recipe: Recipe) -> tuple[object, ...]:
-    """Classes may come and go with the data; the rest defines what consumers of the forecast expect."""
-    return (
-        recipe.job.recipe,
-        recipe.metric_name,
-        [t.name for t in recipe.targets],
-        recipe.horizon * recipe.step,
-    )
 
 
 def _paired_gain(

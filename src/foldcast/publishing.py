@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,15 @@ from foldcast.features import reach
 from foldcast.files import PARTIAL, remove
 from foldcast.forecaster import Forecaster
 from foldcast.job import Job
-from foldcast.predicting import first_new_clock, newest_rows, predict_rows, sound_rows
-from foldcast.recipes.base import DAY
-from foldcast.rows import CLOCK, ID, key_order, naming, read_job_rows, row_ids, take
+from foldcast.predicting import newest_rows, predict_rows, sound_rows
+from foldcast.recipes.base import Recipe
+from foldcast.rows import CLOCK, ID, in_key_order, naming, read_job_rows, row_ids, take
 from foldcast.store import Store, now
+from foldcast.strays import days_astray, has_key
 from foldcast.writing import write_table
 
-_LATE_STEPS = 1_000
-"""A row that arrives this many time steps behind the newest is still scored."""
+_LATE_STEPS, _LATE_DAYS = 100, 7
+"""A row that arrives this far behind the newest, whichever is longer, is still scored."""
 
 
 @dataclass(frozen=True)
@@ -49,46 +51,55 @@ def publish_new_rows(job: Job) -> Published:
         # The ledger is written first. If a run died after that, its rows are published now.
         if last and (store.recall("published") != last.number or not latest.exists()):
             _publish(store, last, latest)
-        scored = _score_new_rows(forecaster, store, last)
-        if scored is None:
-            return Published(forecaster.version.name, 0, latest if last else None)
-        part = ledger.append(store, scored, int(scored[CLOCK].max()) if CLOCK in scored else 0)
-        return Published(forecaster.version.name, len(scored), latest, _publish(store, part, latest))
+        frame, new = _new_rows(forecaster, store, is_first=last is None)
+        dated = None
+        if new.any():
+            dated = _publish(store, ledger.append(store, _scored(forecaster, frame, new)), latest)
+        _move_on(forecaster.recipe, store, frame)
+        return Published(forecaster.version.name, int(new.sum()), latest if last or dated else None, dated)
 
 
-def _score_new_rows(forecaster: Forecaster, store: Store, last: ledger.Part | None) -> pd.DataFrame | None:
-    recipe = forecaster.recipe
-    trained_until = forecaster.version.manifest["data"]["last_clock"]
+def _new_rows(forecaster: Forecaster, store: Store, is_first: bool) -> tuple[pd.DataFrame, np.ndarray]:
+    """The recent end of the job's data in key order, and which of its rows are still to be scored."""
+    recipe, trained = forecaster.recipe, forecaster.version.manifest["data"]
+    in_time = trained["spans"] is not None
     since = None
-    if trained_until is not None:
-        since = (
-            max(store.recall("ledger_start") or 0, last.newest_clock - _LATE_STEPS * recipe.step)
-            if last
-            else trained_until
-        )
+    if in_time:
+        since = trained["last_clock"] if is_first else store.recall("scored_since") or trained["last_clock"]
     frame = read_job_rows(recipe, None if since is None else since - reach(recipe), labelled=False).frame
-    # A row without its key cannot be recognised again, and one dated in the future would hide all before it.
-    frame = frame.dropna(subset=[*recipe.layout.key, *filter(None, [recipe.time_column])])
-    if recipe.time_column:
-        frame = frame[recipe.clock(frame) < now().timestamp() * 1e6 + 2 * DAY]  # type: ignore[operator]
+    frame = in_key_order(recipe, take(frame, np.flatnonzero(has_key(recipe, frame))))
+    if in_time and len(frame):
+        frame = take(frame, np.flatnonzero(days_astray(recipe, frame) == 0))
+    new = np.zeros(len(frame), dtype=bool)
     if not len(frame):
-        return None
-    clock = recipe.clock(frame)
-    if clock is None:
-        new = np.zeros(len(frame), dtype=bool)
-        new[np.flatnonzero(~forecaster.seen(frame)) if last else newest_rows(forecaster, frame)] = True
-    else:
-        if not last:
-            since = first_new_clock(forecaster, clock)
-            store.remember("ledger_start", since)
+        return frame, new
+    if is_first:
+        new[newest_rows(forecaster, frame)] = True
+    if in_time:
+        clock: Any = recipe.clock(frame)
+        since = int(clock[new].min()) if is_first else since
+        store.remember("scored_since", since)
         new = clock >= since
+    elif not is_first:
+        new = ~forecaster.seen(frame)
     ids = pd.Index(row_ids(recipe, frame))
-    new &= ~ids.isin(ledger.read_ledger(store, since, [ID])[ID]) & ~ids.duplicated()
-    if not new.any():
-        return None
+    return frame, new & ~ids.isin(ledger.known_ids(store, since)) & ~ids.duplicated()
 
-    rows = frame[new]
-    rows = take(rows, key_order(recipe, rows))
+
+def _move_on(recipe: Recipe, store: Store, frame: pd.DataFrame) -> None:
+    """Once all of `frame` is in the ledger, later runs need not look further back than late rows can be."""
+    since, clock = store.recall("scored_since"), recipe.clock(frame)
+    if since is not None and clock is not None and len(clock):
+        # Not the very newest row, whose time may be a slip.
+        newest = int(clock[len(clock) * 9 // 10])
+        store.remember(
+            "scored_since", max(since, newest - max(_LATE_STEPS * recipe.step, _LATE_DAYS * recipe.day))
+        )
+
+
+def _scored(forecaster: Forecaster, frame: pd.DataFrame, new: np.ndarray) -> pd.DataFrame:
+    recipe, rows = forecaster.recipe, take(frame, np.flatnonzero(new))
+    clock = recipe.clock(frame)
     context = frame if clock is None else frame[clock >= clock[new].min() - reach(recipe)]
     prediction = predict_rows(forecaster, rows, sound_rows(recipe, context.reset_index(drop=True)))
     scored = prediction.frame(forecaster, naming(recipe, rows))
@@ -97,7 +108,7 @@ def _score_new_rows(forecaster: Forecaster, store: Store, last: ledger.Part | No
     scored[ledger.VERSION] = forecaster.version.name
     scored[ledger.DATA_TIME] = None
     scored[ledger.MADE_AT] = now()
-    scored[ID] = row_ids(recipe, rows)
+    scored[ID], scored[ledger.TASK] = row_ids(recipe, frame)[new], recipe.task
     if (clock := recipe.clock(rows)) is not None:
         scored[CLOCK] = clock
         times, time_of = np.unique(clock, return_inverse=True)
@@ -109,7 +120,7 @@ def _score_new_rows(forecaster: Forecaster, store: Store, last: ledger.Part | No
 
 
 def _publish(store: Store, part: ledger.Part, latest: Path) -> Path:
-    rows = pd.read_parquet(part.path).drop(columns=[ID, CLOCK], errors="ignore")
+    rows = pd.read_parquet(part.path).drop(columns=[ID, CLOCK, ledger.TASK], errors="ignore")
     dated = latest.with_name(f"{rows[ledger.MADE_AT].iloc[0]:%Y%m%dT%H%M%SZ}-{part.number}.parquet")
     for path in (dated, latest):
         write_table(rows, path)

@@ -3,9 +3,10 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from foldcast.files import PARTIAL, remove
+from foldcast.files import PARTIAL, read_json, remove
 from foldcast.store import Store
 
 KEPT_REPORTS = 30
@@ -43,24 +44,32 @@ def prune_fits(store: Store, in_use: Iterable[Path] = ()) -> None:
 
 
 def prune_records(store: Store) -> None:
-    """Keep the newest reports of each kind, the training report of each kept version, and recent history."""
+    """Keep the newest reports of each kind, history and dated predictions, and all about kept versions."""
     with store.lock("records"):
-        history = store.history()
-        versions = set(store.version_names())
-        wanted = {
-            entry.get("report")
-            for entry in history
-            if entry["kind"] == "retrain" and entry.get("version") in versions
-        }
+        versions, wanted = set(store.version_names()), set()
+        entries = sorted(store.folder.glob("history/2*.json"))
+        for path in (path for path in entries if path.stem.endswith("retrain")):
+            entry = read_json(path)
+            if entry.get("version") in versions:
+                wanted |= {
+                    path.name,
+                    entry["report"],
+                    entry["validation"],
+                    entry["validation"].rpartition("-")[0],
+                }
         kinds = defaultdict(list)
         for report in sorted(store.reports.glob("2*.html")):
             kinds[report.stem.rpartition("-")[2]].append(report)
-        for reports in (*kinds.values(), sorted(store.validations.glob("2*"))):
-            for path in reports[:-KEPT_REPORTS]:
-                if path.name not in wanted:
-                    remove(path)
-        for path in sorted(store.folder.glob("history/2*.json"))[:-KEPT_HISTORY]:
-            remove(path)
-        for path in (*store.folder.glob(f"{PARTIAL}*"), *store.folder.glob(f"[!w]*/{PARTIAL}*")):
-            if path.exists() and path.stat().st_mtime < time.time() - _DAY:
+        aged = [
+            *(path for own in kinds.values() for path in own[:-KEPT_REPORTS]),
+            *sorted(store.validations.glob("2*"))[:-KEPT_REPORTS],
+            *entries[:-KEPT_HISTORY],
+            *sorted(store.folder.glob("predictions/2*.parquet"))[:-KEPT_HISTORY],
+        ]
+        for path in aged:
+            if path.name not in wanted:
                 remove(path)
+        for path in (*store.folder.glob(f"{PARTIAL}*"), *store.folder.glob(f"[!w]*/{PARTIAL}*")):
+            with suppress(FileNotFoundError):  # another run has just finished writing it
+                if path.stat().st_mtime < time.time() - _DAY:
+                    remove(path)

@@ -1,7 +1,6 @@
 """A job's folder under FOLDCAST_HOME: its versions, its champion and its history. Imports nothing heavy."""
 
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -98,8 +97,8 @@ class Store:
     def workspace(self) -> Iterator[Path]:
         """Scratch space for one run, named for it. What killed runs left behind is cleared first."""
         self.check_format(create=True)
-        folder = self.folder / "work" / f"{now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
         with self.lock("work"):
+            folder = self.folder / "work" / f"{now():%Y%m%d-%H%M%S-%f}"
             for other in folder.parent.glob("*"):
                 try:
                     with lock(other / "alive.lock").acquire(timeout=0):

@@ -98,7 +98,7 @@ def _checksums(folder: Path) -> dict[str, str]:
 
 
 def _extent(dataset: Dataset, folder: Path) -> dict[str, Any]:
-    """Which rows were trained on: a span of time for each series, or else every row's ID."""
+    """Which rows were trained on: a span of time for each series, or else a hash of every row."""
     recipe, rows = dataset.recipe, dataset.rows()
     extent: dict[str, Any] = {
         "rows": len(rows),
@@ -118,7 +118,7 @@ def _extent(dataset: Dataset, folder: Path) -> dict[str, Any]:
         spans = rows.groupby(recipe.series_column, observed=True)[CLOCK].agg(["min", "max"])
         extent["spans"] = dict(zip(spans.index, spans.to_numpy().tolist(), strict=True))
     else:
-        np.save(folder / "trained.npy", np.unique(rows[ID]))
+        shutil.copyfile(dataset.folder / "trained.npy", folder / "trained.npy")
     return extent
 
 

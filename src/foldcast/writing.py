@@ -6,7 +6,7 @@ import pandas as pd
 
 from foldcast.files import atomic
 
-_FORMULA = r"(?![+-]?[\d.]+(?:[eE][+-]?\d+)?$)\s*[=+\-@\t\r]"
+_FORMULA = r"(?![+-]$|[+-]?[\d.]+(?:[eE][+-]?\d+)?$)\s*[=+\-@\t\r]"
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> Path:

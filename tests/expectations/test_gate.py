@@ -58,7 +58,7 @@ def test_each_kind_of_bad_row_is_quarantined_with_its_reason(gate):
         ("Low", 1e9, "Close is at least Low"),
         ("Close", np.nan, "Close has a value"),
         ("Open", "=1+1", "Open is not a number"),
-        ("timestamp", 60, "near the rest of the data"),
+        ("timestamp", 60, "near the rest"),
         ("timestamp", 9_999_999_960, "not in the future"),
         ("timestamp", bars["timestamp"][110] + 7, "regular grid"),
     ]

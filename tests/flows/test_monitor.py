@@ -146,3 +146,25 @@ def test_drift_refusals_and_held_challengers_emit_events_and_reach_a_block(feed,
         "challenger held back",
         "data refused",
     ]
+
+
+def test_a_stray_date_and_a_file_that_is_days_late_lose_no_row(feed):
+    job = feed()
+    later = BARS[15 * DAY :]
+    feed.add(pd.concat([later[later["Asset_ID"] > 0], later[:1].assign(timestamp=9_999_999_900)]))
+    assert foldcast.publish(job).rows == 5 * DAY * 3 // 4
+    feed.add(later[later["Asset_ID"] == 0])
+    assert [foldcast.publish(job).rows for _ in range(2)] == [5 * DAY // 4, 0]
+    (feed.store.folder / "cache" / "ledger.npz").unlink()
+    assert foldcast.publish(job).rows == 0
+
+
+def test_forecasts_of_another_task_are_not_scored_against_the_new_one(feed):
+    job = feed()
+    feed.add(BARS[15 * DAY :])
+    foldcast.publish(job)
+    job.write_text(json.dumps(json.loads(job.read_text()) | {"options": {"horizon": 4}}))
+    foldcast.retrain(job)
+    foldcast.promote(job)
+    health = foldcast.monitor(job).health
+    assert (health.published, health.scored) == (5 * DAY, 0)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import foldcast
+from foldcast import retention
 from foldcast.flows.promote import promote
 from foldcast.flows.rollback import rollback
 from foldcast.recipes.crypto.simulate import simulate_bars
@@ -91,3 +92,12 @@ def test_a_store_in_a_newer_format_is_refused(retrain):
     for call in (foldcast.status, foldcast.retrain, foldcast.publish):
         with pytest.raises(foldcast.StoreError, match=r"format 99.*Upgrade foldcast"):
             call(retrain.job)
+
+
+def test_old_reports_go_but_not_those_of_a_kept_version(retrain, monkeypatch):
+    monkeypatch.setattr(retention, "KEPT_REPORTS", 1)
+    monkeypatch.setattr(retention, "KEPT_HISTORY", 1)
+    first, last = (foldcast.validate(retrain.job).report for _ in range(2))
+    kept = retrain.store.history()[-1]
+    assert (first.exists(), last.exists(), kept["version"]) == (False, True, "v1")
+    assert (retrain.store.reports / kept["validation"]).exists()

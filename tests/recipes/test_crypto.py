@@ -144,3 +144,20 @@ def test_too_many_assets_are_refused_at_once():
 def test_the_simulator_is_seeded():
     pd.testing.assert_frame_equal(simulate_bars(200, seed=3), simulate_bars(200, seed=3))
     assert not simulate_bars(200, seed=3).equals(simulate_bars(200, seed=4))
+
+
+def test_a_stranger_without_weight_leaves_a_single_asset_its_plain_return():
+    bars = simulate_bars(200, assets=2, flaws=False)
+    recipe, alone = learned(bars[bars["Asset_ID"] == 0], options={"beta_window": 20})
+    np.testing.assert_array_equal(recipe.labels(learned(bars)[1]).values[::2], recipe.labels(alone).values)
+
+
+def test_a_file_without_the_target_gets_derived_labels_only_if_they_are_the_same_thing():
+    recipe, frame = learned(simulate_bars(200, assets=2, flaws=False))
+    derived = recipe.labels(frame).values[:, 0]
+    frame["_file"] = pd.Categorical(np.where(frame.index < 200, "old", "new"))
+    same = recipe.labels(frame.assign(Target=np.where(frame.index < 200, derived, np.nan)))
+    np.testing.assert_array_equal(same.values[:, 0], derived)
+    other = recipe.labels(frame.assign(Target=np.where(frame.index < 200, -derived, np.nan)))
+    assert np.isnan(other.values[200:]).all()
+    assert "200 rows in files without a Target are not trained on" in other.notes[-1]

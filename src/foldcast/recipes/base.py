@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from foldcast.errors import JobError
+from foldcast.fingerprint import fingerprint
 from foldcast.job import FoldKind, Job, Params, Section
 from foldcast.jobfile import checked
 from foldcast.metrics import METRICS, Metric
@@ -118,7 +119,9 @@ class Recipe(ABC):
     def input_layout(self) -> Layout:
         """The layout of rows to predict, whose labels are optional and ignored."""
         labels = self.label_columns
-        columns = (replace(c, required=False) if c.name in labels else c for c in self.layout.columns)
+        columns = (
+            replace(c, required=False, kind="text") if c.name in labels else c for c in self.layout.columns
+        )
         return replace(self.layout, columns=tuple(columns))
 
     def complete(self, table: Table) -> Table:
@@ -192,6 +195,14 @@ class Recipe(ABC):
     @cached_property
     def metric(self) -> Metric:
         return METRICS[self.metric_name]
+
+    @property
+    def task(self) -> str:
+        """What consumers of the forecast expect. Only among many classes may one come or go."""
+        shapes = [(t.name, min(t.width, 3), t.classes[1] if t.width == 2 else None) for t in self.targets]
+        # The step is measured on the data, so it is rounded: jitter in the times makes no other task.
+        ahead = (self.horizon, f"{self.step:.2g}") if self.horizon else None
+        return fingerprint(self.job.recipe, self.metric_name, shapes, ahead)
 
     @abstractmethod
     def labels(self, frame: pd.DataFrame) -> Labels:

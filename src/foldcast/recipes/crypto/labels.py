@@ -15,7 +15,7 @@ def residual_returns(
     returns = np.full(close.shape, np.nan, order="F")
     returns[:-horizon] = close[horizon:] / close[1 : max(1, len(close) - horizon + 1)] - 1
     unhedged = np.ones(close.shape, dtype=bool, order="F")
-    if close.shape[1] == 1:
+    if np.count_nonzero(weights) == 1:
         return returns, unhedged
     market = sum(weight * np.nan_to_num(own) for weight, own in zip(weights, returns.T, strict=True))
     market /= weights.sum()

@@ -8,9 +8,9 @@ import pandas as pd
 from pydantic import Field
 
 from foldcast.errors import DataError
-from foldcast.job import Job, Params, Section
+from foldcast.job import Job, Params, Section, without_secrets
 from foldcast.reading import read_table
-from foldcast.reading.layout import UNREADABLE, Table
+from foldcast.reading.layout import FILE, UNREADABLE, Table
 from foldcast.recipes.base import Arrays, FeatureSet, Labels, Recipe, Target
 from foldcast.recipes.crypto import layout as layouts
 from foldcast.recipes.crypto.features import LOOKBACK, Bars, bar_features
@@ -25,6 +25,8 @@ MAX_ASSETS = 2_000
 MAX_GRID_CELLS = 200_000_000
 _TRAINING_ROWS = 1_000_000
 _PLENTY_ROWS = 100_000
+_SAME_TARGET = 0.9
+"""The correlation above which a given Target is taken for the recipe's own."""
 _CLIP = 3.0
 _SEQUENCE_BARS = 32
 _CHANNELS = ("residual_1", "market_1", "volume_1", "close_position_1")
@@ -73,7 +75,7 @@ class Crypto(Recipe):
             )
         if not self.job.assets:
             return table
-        listed = self._listed_assets(table.frame)
+        listed = self._listed_assets()
         return replace(table, fingerprint=f"{table.fingerprint}+{listed.fingerprint}")
 
     def rules(self, frame: pd.DataFrame) -> list[Rule]:
@@ -109,7 +111,13 @@ class Crypto(Recipe):
         assets = sorted(frame[ASSET].unique())
         state = {"grid": asdict(self.grid(frame)), "weights": dict.fromkeys(assets, 1.0), "names": {}}
         if self.job.assets:
-            listed = self._listed_assets(frame).frame.set_index(ASSET).loc[assets]
+            listed = self._listed_assets().frame.set_index(ASSET)
+            if missing := [asset for asset in assets if asset not in listed.index]:
+                raise DataError(
+                    f"{without_secrets(self.job.assets)}: no Weight for {', '.join(missing[:10])}, which the data "
+                    "holds. Add a row for each, or remove `assets` from the job to weigh all assets equally."
+                )
+            listed = listed.loc[assets]
             state["weights"] = listed["Weight"].to_dict()
             state["names"] = listed["Asset_Name"].dropna().to_dict() if "Asset_Name" in listed else {}
         return type(self)(self.job, state)
@@ -129,12 +137,24 @@ class Crypto(Recipe):
         future = times[-1] + self.step * np.arange(1, self.horizon + 1)
         end = np.zeros(len(frame), dtype=np.int64)
         end[placed] = np.append(times, future)[row + self.horizon]
-        if TARGET in frame and frame[TARGET].notna().any():
-            return Labels(frame[[TARGET]].to_numpy(), end, ("The Target column is used as given.",))
+        if TARGET not in frame or not frame[TARGET].count():
+            return self._derived(frame, placed, row, end)
+        given = Labels(frame[[TARGET]].to_numpy(), end, ("The Target column is used as given.",))
+        bare = (frame.groupby(FILE, observed=True)[TARGET].transform("count") == 0).to_numpy()
+        if not bare.any():
+            return given
+        derived = self._derived(frame, placed, row, end).values
+        if not frame[TARGET].corr(pd.Series(derived[:, 0])) > _SAME_TARGET:
+            note = f"{bare.sum():,} rows in files without a Target are not trained on: yours is not the recipe's."
+            return replace(given, notes=(*given.notes, note))
+        note = f"For {bare.sum():,} rows in files without one it is derived; the two agree where both exist."
+        return Labels(np.where(bare[:, None], derived, given.values), end, (*given.notes, note))
 
+    def _derived(self, frame: pd.DataFrame, placed: np.ndarray, row: np.ndarray, end: np.ndarray) -> Labels:
+        """`row` is the grid row of each of the `placed` positions."""
         asset, weights = self._assets(frame)
         asset = asset[placed]
-        close = np.full((len(times), len(weights)), np.nan, order="F")
+        close = np.full((row[-1] + 1, len(weights)), np.nan, order="F")
         close[row, asset] = frame["Close"].to_numpy()[placed]
         target, unhedged = residual_returns(close, weights, self.horizon, self.options.beta_window)
         values = np.full((len(frame), 1), np.nan)
@@ -214,20 +234,15 @@ class Crypto(Recipe):
         numbers = np.array([number[name] for name in names], dtype=np.int16)
         return numbers[column.codes], np.array(list(weights.values()))
 
-    def _listed_assets(self, frame: pd.DataFrame) -> Table:
-        path = str(self.job.assets)
-        table = read_table([path], layouts.ASSETS, self.job)
+    def _listed_assets(self) -> Table:
+        path = without_secrets(str(self.job.assets))
+        table = read_table([str(self.job.assets)], layouts.ASSETS, self.job)
         listed = table.frame
         wrong = ~listed["Weight"].between(0, np.inf, "neither") | listed[UNREADABLE].notna()
         wrong |= listed[ASSET].duplicated()
         if wrong.any():
             raise DataError(
                 f"{path}: asset {listed[ASSET][wrong].iloc[0]} needs one positive Weight. Mend its row."
-            )
-        if missing := sorted(set(frame[ASSET].dropna().unique()) - set(listed[ASSET])):
-            raise DataError(
-                f"{path}: no Weight for {', '.join(missing[:10])}, which the data holds. "
-                "Add a row for each, or remove `assets` from the job to weigh all assets equally."
             )
         return table
 
