@@ -82,6 +82,15 @@ def test_assets_side_by_side_are_stacked(write, read):
         ("d/NEW.csv", "NEW"),
         ("SOL/2024-01.parquet", "SOL"),
         ("SOL/1m.csv", "SOL"),
+        ("SOL/2024.csv", "SOL"),
+        ("SOL/1m/2024-01.csv", "SOL"),
+        ("SOL/H4/2024/01.csv", "SOL"),
+        ("SOL/2024/01/31.csv", "SOL"),
+        ("SOL/year=2024/part-0.parquet", "SOL"),
+        ("SOL/2024.zip/202401.csv", "SOL"),
+        ("7203/2024.csv", "7203"),
+        ("2024/7203.csv", "7203"),
+        ("d/12.csv", "12"),
         ("SOL/train.csv", "SOL"),
         ("symbol=ADA/part-0.parquet", "ADA"),
         ("symbol=ADA/year=2024/5f3a09c1.parquet", "ADA"),
@@ -96,6 +105,36 @@ def test_two_intervals_of_one_asset_are_not_merged(write, read, tmp_path):
         write(name, "[[1706673600000,2,4,1,3,50]]")
     with pytest.raises(DataError, match=r"BTC-5m\.json: .* BTC the interval 5m, but .* has 1m.*glob"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("names", "assets"),
+    [
+        (["BTC/2024.csv", "ETH/2024.csv"], ["BTC", "ETH"]),
+        (["2023/7203.csv", "2024/7203.csv"], ["7203"]),
+        (["year=2023/symbol=7/a.csv", "year=2024/symbol=7/a.csv"], ["7"]),
+    ],
+)
+def test_folders_of_periods_keep_their_assets(names, assets, write, read, tmp_path):
+    for name in names:
+        write(name, "1706673600,2,4,1,3,50\n")
+    assert read(tmp_path).frame["Asset_ID"].tolist() == assets
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["BTC/01.csv", "ETH/01.csv"], "whether 01 is its asset, as .*BTC/01.csv, in another folder"),
+        (["d/2002.csv", "d/7203.csv"], "whether 7203 is its asset, as .*2002.csv is named after the folder"),
+        (["BTC/1m/2024.csv", "BTC/5m/2024.csv"], r"BTC the interval 5m, but .* has 1m.*\*\*/1m/"),
+    ],
+)
+def test_names_that_could_merge_different_series_are_refused(names, cause, write, read, tmp_path):
+    for name in names:
+        write(name, "1706673600,2,4,1,3,50\n")
+    for _ in ("parsed", "cached"):
+        with pytest.raises(DataError, match=cause):
+            read(tmp_path, cache=tmp_path / ".cache")
 
 
 def test_a_missing_column_is_named_with_the_setting_that_supplies_it(write, read):

@@ -37,7 +37,7 @@ class Entry:
     rows: int
     notes: list[str]
     named: list[list[str]]
-    """The file, or each member of it, with the asset and the interval that were taken from its name."""
+    """The file, or each member of it, with the fields of its `Named`."""
     newest: int | None
     """No row is later than this many microseconds since 1970. None where rows have no time."""
     copy: str | None

@@ -15,7 +15,7 @@ from foldcast.errors import DataError
 from foldcast.job import Job
 from foldcast.reading.cache import digest_of, prune
 from foldcast.reading.cells import decoded, plain_numbers
-from foldcast.reading.filenames import Named, check_intervals
+from foldcast.reading.filenames import Named, check_names
 from foldcast.reading.formats import damage_explained, frame_sheet, sheets
 from foldcast.reading.layout import Column, Layout, Table
 from foldcast.reading.loading import Loaded, Request, load
@@ -57,7 +57,7 @@ def read_table(
     entries = [file.entry for file in loaded]
     if request.folder:
         prune(request.folder, first_entries + entries)
-    check_intervals((file, Named(*named)) for entry in entries for file, *named in entry.named)
+    check_names([(file, Named(*named)) for entry in entries for file, *named in entry.named])
     tables = [table for file in loaded for table in file.tables]
     del loaded
     frame = to_frame(tables, layout)
@@ -66,7 +66,7 @@ def read_table(
     rows_read = len(frame)
     frame, merged = merge(frame, layout.key)
     notes = dict.fromkeys([*(note for entry in entries for note in entry.notes), *merged])
-    contents = [(entry.digest, [asset for _, asset, _ in entry.named]) for entry in entries]
+    contents = [(entry.digest, [asset for _, asset, *_ in entry.named]) for entry in entries]
     return Table(frame, rows_read, digest_of(request.rules, contents), tuple(notes))
 
 
