@@ -8,6 +8,7 @@ import pytest
 
 from foldcast.errors import DataError
 from foldcast.reading import FILE, ROW, UNREADABLE, Column, Layout, delimited, limits
+from foldcast.reading.formats import damage_explained
 
 CLEAN = """\
 timestamp,Asset_ID,Open,High,Low,Close,Volume
@@ -152,7 +153,13 @@ def test_a_workbook_of_two_tables_needs_the_sheet_named(tmp_path, read):
     assert rows(read(tmp_path / "a.xlsx", reading={"sheet": "New"})) == EXPECTED
 
 
+def as_deflate64(archive):
+    method = archive.index(b"PK\x01\x02") + 10
+    return archive[:method] + b"\x09" + archive[method + 1 :]
+
+
 BROKEN = {
+    "deflate64.zip": (as_deflate64(zipped(**{"a.csv": CLEAN})), "cannot be unpacked here"),
     "empty.csv": (b"", "is empty"),
     "blank.csv": (b"\n\n", "is empty"),
     "header.csv": (HEADER, "no rows"),
@@ -183,6 +190,25 @@ def test_a_file_that_unpacks_out_of_all_proportion_is_refused(name, write, read,
     content = zipped(**{"a.csv": text}) if name == "a.zip" else gzip.compress(text.encode())
     with pytest.raises(DataError, match="200 times its size"):
         read(write(name, content))
+
+
+def test_damage_without_a_message_is_explained(job_with):
+    with (
+        pytest.raises(DataError, match=r"a\.zip: .*cut short.*EOFError"),
+        damage_explained("a.zip", job_with()),
+    ):
+        raise EOFError
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"), [("MAX_CELLS", "140,000 cells are more"), ("RATIO_FREE_BYTES", "200 times its size")]
+)
+def test_compressed_feather_is_refused_before_it_is_all_unpacked(limit, cause, tmp_path, read, monkeypatch):
+    monkeypatch.setattr(limits, limit, 1000)
+    same = FRAME.take([0] * 100_000).reset_index(drop=True)
+    same.to_feather(tmp_path / "a.feather", compression="zstd", chunksize=20_000)
+    with pytest.raises(DataError, match=cause):
+        read(tmp_path / "a.feather")
 
 
 def test_too_many_columns_are_refused(write, read):

@@ -69,12 +69,17 @@ def damage_explained(file: str, job: Job) -> Iterator[None]:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise
         raise _damaged(file, error) from None
+    except NotImplementedError as error:  # zipfile's answer to Deflate64, which Windows uses for large files
+        raise DataError(
+            f"{file}: the archive cannot be unpacked here ({error}). Unpack it yourself and name the result."
+        ) from None
 
 
 def _damaged(file: str, cause: object) -> DataError:
+    reason = str(cause).strip().partition("\n")[0][:200] or type(cause).__name__
     return DataError(
-        f"{file}: the file is cut short, damaged, or not what its ending says "
-        f"({str(cause).strip().splitlines()[0][:200]}). Export or download it again."
+        f"{file}: the file is cut short, damaged, or not what its ending says ({reason}). "
+        "Export or download it again."
     )
 
 
@@ -106,7 +111,7 @@ def _sheet(file: str, stream: IO[bytes], packed: int, layout: Layout, job: Job) 
         if name.suffix in _PARQUET:
             yield _parquet(file, stream)
         elif name.suffix in _FEATHER:
-            yield arrow_sheet(file, pa.ipc.open_file(stream).read_all())
+            yield _feather(file, stream, packed)
         elif name.suffix in _WORKBOOK:
             yield grid_sheet(file, _workbook(file, stream, packed, layout, job), layout, job)
         else:
@@ -154,6 +159,21 @@ def _parquet(file: str, stream: IO[bytes]) -> Sheet:
     if len(set(names)) < len(names):
         return arrow_sheet(file, parquet.read())
     return Sheet(file, names, pieces)
+
+
+def _feather(file: str, stream: IO[bytes], packed: int) -> Sheet:
+    """Its footer does not say how large it is unpacked, so the limits are checked after each batch."""
+    reader = pa.ipc.open_file(stream)
+    limits.check_columns(file, len(reader.schema))
+    batches, cells, size = [], 0, 0
+    for batch in map(reader.get_batch, range(reader.num_record_batches)):
+        cells += batch.num_rows * batch.num_columns
+        # Batches share their dictionaries, which must not count each time.
+        size += sum(getattr(column, "indices", column).nbytes for column in batch.columns)
+        limits.check_cells(file, cells)
+        limits.check_size(file, size, packed, limits.MAX_TEXT_BYTES)
+        batches.append(batch)
+    return arrow_sheet(file, pa.Table.from_batches(batches, reader.schema))
 
 
 def _workbook(file: str, stream: IO[bytes], packed: int, layout: Layout, job: Job) -> list[list[Any]]:

@@ -4,12 +4,12 @@ from foldcast.errors import DataError
 
 MAX_COLUMNS = 10_000
 MAX_TEXT_BYTES = 32 * 2**30
-"""Delimited text, which is read a block at a time."""
+"""Delimited text and Feather, which are read a block at a time."""
 MAX_WHOLE_BYTES = 2 * 2**30
 """JSON and workbooks, which are held whole while they are parsed."""
 MAX_LINE_BYTES = 64 * 2**20
 MAX_CELLS = 4 * 10**9
-"""Parquet, which can describe far more cells than it has bytes."""
+"""Parquet and Feather, which can describe far more cells than they have bytes."""
 MAX_RATIO = 200
 RATIO_FREE_BYTES = 128 * 2**20
 """Market data packs about five to one. Up to this size any ratio is harmless."""
