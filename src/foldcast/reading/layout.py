@@ -31,6 +31,8 @@ class Column:
     """Whether a file without this column takes its value from the file's name."""
     clock: tuple[str, ...] = ()
     """For a time: names of a second column that holds the time of day, where files write it apart."""
+    calendar: bool = False
+    """For a number that counts days: whether files may write dates instead, which become 20240630."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from foldcast.reading.formats import damage_explained, sheets
 from foldcast.reading.layout import FILE, ROW, UNREADABLE, Column, Layout
 from foldcast.reading.naming import Match, match_columns, plain
 from foldcast.reading.sheet import Piece, Sheet, Wanted
-from foldcast.reading.times import looks_like_dates, times, times_of_day
+from foldcast.reading.times import calendar_days, looks_like_dates, times, times_of_day
 
 DATA_FRAME = "the data frame"
 LABELS = pa.dictionary(pa.int32(), pa.string())
@@ -58,7 +58,7 @@ def read_sheet(
     matches = match_columns(sheet.file, sheet.names, layout, job, named_file=sheet.file != DATA_FRAME)
     # Numbers are most of a large file, so they are typed piece by piece. Other kinds need the whole column.
     early = {m.at: m.column for m in matches if m.at is not None and m.column.kind == "number"}
-    early = {at: column for at, column in early.items() if not (echo and column.echo)}
+    early = {at: column for at, column in early.items() if not (column.calendar or (echo and column.echo))}
     used = sorted({at for match in matches for at in (match.at, match.clock_at) if at is not None})
     late = [m.at for m in matches if m.at is not None and m.column.kind in ("number", "auto")]
     floats = [] if job.reading.decimal == "," or sheet.semicolons else list(early)
@@ -127,6 +127,8 @@ def _typed(
 ) -> Typed:
     assert match.at is not None
     values, kind = written[match.at], match.column.kind
+    if match.column.calendar:
+        return calendar_days(values, job.reading, where, mark)
     if kind == "number":
         return cells.numbers(values, mark)
     if kind == "time":
@@ -171,13 +173,8 @@ def _blame(
 ) -> None:
     if not len(typed.bad):
         return
-    noun = (
-        "time of day"
-        if column.kind == "time_of_day"
-        else "number"
-        if cells.is_number(typed.values)
-        else "time"
-    )
+    noun = "number" if cells.is_number(typed.values) else "time"
+    noun = "day" if column.calendar else "time of day" if column.kind == "time_of_day" else noun
     quoted = [f": {str(cell)[:40]!r}" for cell in written.take(typed.bad[:_FAULT_TEXTS]).to_pylist()]
     fault = f"{column.name} is not a {noun}"
     for at, row in enumerate(typed.bad.tolist()):

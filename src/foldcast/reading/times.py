@@ -18,6 +18,8 @@ TIME = pa.timestamp("us")
 _NAT = np.datetime64("NaT", "us")
 _EARLIEST, _LATEST = np.datetime64("0001-01-02", "us"), np.datetime64("9999-12-30", "us")
 _DAY = 86_400
+_EARLIEST_EPOCH = 1e8
+"""Above any date written as 20240630; in seconds, 1973."""
 
 _CLOCK = r"(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?\s*(?P<half>[AaPp])?\.?[Mm]?\.?"
 _MOMENT = (
@@ -53,6 +55,28 @@ def times(
         stamps = np.where(local, _from_zone(stamps, reading.timezone, series), stamps)
     values = pa.chunked_array([pa.array(stamps, TIME, from_pandas=True)])
     return Typed(values, lost(written, values))
+
+
+def calendar_days(column: pa.ChunkedArray, reading: Reading, where: str, mark: str | None) -> Typed:
+    """Dates and epochs as numbers such as 20240630, and smaller numbers as they are.
+
+    A date stays the day that is written, whatever time and zone follow it.
+    """
+    if pa.types.is_timestamp(column.type):
+        column = pc.local_timestamp(column)
+    elif is_text(column) and looks_like_dates(column):
+        values, positions = distinct(column)
+        values = tidy(values)
+        column = pc.coalesce(_groups(values, _MOMENT)["day"], values).take(positions)
+    elif not pa.types.is_date(column.type):
+        counted = numbers(column, mark)
+        if (pc.mean(pc.greater(counted.values, _EARLIEST_EPOCH)).as_py() or 0) <= 0.5:
+            return counted
+    written, stamps, _ = _as_written(column, reading, where)
+    moments = pa.chunked_array([pa.array(stamps, TIME, from_pandas=True)])
+    year, month, day = (part(moments).to_numpy() for part in (pc.year, pc.month, pc.day))
+    days = pa.chunked_array([pa.array(year * 1e4 + month * 1e2 + day, from_pandas=True)])
+    return Typed(days, lost(written, days))
 
 
 def looks_like_dates(column: pa.ChunkedArray) -> bool:

@@ -1,4 +1,4 @@
-"""A `date` column of whole numbers: a count of days, or calendar dates written as 20240630."""
+"""A `date` column of whole numbers: a count of days, or calendar dates, which are read as 20240630."""
 
 from datetime import date, datetime
 
@@ -12,7 +12,7 @@ from foldcast.recipes.base import Arrays
 from foldcast.rules import Present, Rule, Within
 
 DATE = "date"
-DATE_COLUMN = Column(DATE, synonyms=("day", "date_id"), echo=True)
+DATE_COLUMN = Column(DATE, synonyms=("day", "date_id"), echo=True, calendar=True)
 _CALENDAR, _LAST = 19_000_101, 22_001_231
 _FIRST_MONTH = np.datetime64("1900-01")
 
@@ -43,9 +43,23 @@ def describe_day(day: int) -> str:
 
 def last_day(job: Job, until: int | date | datetime) -> int:
     """The number of the day that `train_until` names."""
-    if not isinstance(until, int) or not 0 <= until <= _LAST:
+    written = until if isinstance(until, int) else int(f"{until:%Y%m%d}")
+    if isinstance(until, datetime) or not 0 <= written <= _LAST:
         raise JobError(
-            f"{job.source}: train_until needs a whole number, as the {DATE} column writes it, such as 120 or "
-            "20240630. Change or remove it."
+            f"{job.source}: train_until needs a whole day, such as 2024-06-30, or 120 where the {DATE} "
+            "column counts days. Change or remove it."
         )
-    return int(day_numbers(np.array([until]))[0])
+    return int(day_numbers(np.array([written]))[0])
+
+
+def check_cut_off(job: Job, frame: pd.DataFrame) -> None:
+    """Against dates of the other kind, `train_until` would keep every row or none."""
+    if job.train_until is None or not frame[DATE].count():
+        return
+    calendar = bool(frame[DATE].median() >= _CALENDAR)
+    if calendar != (last_day(job, job.train_until) >= _CALENDAR):
+        holds, example = ("holds calendar dates", "2024-06-30") if calendar else ("counts days", "120")
+        raise JobError(
+            f"{job.source}: train_until is {job.train_until}, but the {DATE} column {holds}. "
+            f"Write it likewise, such as {example}."
+        )

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from foldcast.job import FoldKind, Params, Section
-from foldcast.reading.layout import Layout
+from foldcast.reading.layout import Layout, Table
 from foldcast.reading.naming import plain
 from foldcast.recipes import days
 from foldcast.recipes.base import Arrays, FeatureSet, Labels, Recipe, Target
@@ -65,6 +65,10 @@ class OrderBook(Recipe):
     @cached_property
     def targets(self) -> list[Target]:
         return [Target(name, CLASSES) for name in self.label_columns]
+
+    def complete(self, table: Table) -> Table:
+        days.check_cut_off(self.job, table.frame)
+        return table
 
     def rules(self, frame: pd.DataFrame) -> list[Rule]:
         return [

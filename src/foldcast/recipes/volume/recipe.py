@@ -70,6 +70,7 @@ class Volume(Recipe):
         return layouts.mornings(self.state.get("slots"))
 
     def complete(self, table: Table) -> Table:
+        days.check_cut_off(self.job, table.frame)
         slots = slots_of(table.frame)
         if len(slots) < FEWEST_SLOTS:
             raise DataError(
