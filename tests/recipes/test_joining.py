@@ -1,3 +1,4 @@
+import fsspec
 import pandas as pd
 import pytest
 
@@ -78,3 +79,18 @@ def test_the_fingerprint_covers_both_files(join):
     first, relabelled, changed, again = (join(*case).fingerprint for case in cases)
     assert first == again
     assert len({first, relabelled, changed}) == 3
+
+
+def test_the_secrets_in_a_labels_url_are_never_shown(tmp_path, write_job):
+    (tmp_path / "data.csv").write_text("ID\n1\n")
+    url, shown = f"memory://desk:secret@{tmp_path.name}/y.csv?token=secret", f"memory://{tmp_path.name}/y.csv"
+    job = load_job(write_job(tmp_path, recipe="volume", data="data.csv", labels=url))
+    table = read_table(job.data, Layout((KEY,)), job)
+
+    def join(labels):
+        fsspec.filesystem("memory").pipe(url, labels)
+        return join_labels(table, job, KEY, Column("y"))
+
+    assert join(b"ID,y\n1,5\n").notes == (f"y was joined from {shown} on ID, for 1 of 1 rows.",)
+    with pytest.raises(DataError, match=f"^{shown}: none of its IDs"):
+        join(b"ID,y\n22,5\n")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foldcast.errors import DataError
-from foldcast.job import Job
+from foldcast.job import Job, without_secrets
 from foldcast.reading import read_table
 from foldcast.reading.layout import UNREADABLE, Column, Layout, Table
 from foldcast.store import Store
@@ -20,13 +20,13 @@ def join_labels(table: Table, job: Job, key: Column, label: Column) -> Table:
     A row whose ID the file lacks stays unlabelled. A row whose label is unreadable or ambiguous is marked
     UNREADABLE, so that the gate quarantines it. The notes count every ID that does not match, either way.
     """
-    path, frame = str(job.labels), table.frame
+    path, frame = without_secrets(str(job.labels)), table.frame
     if key.name not in frame:
         raise DataError(
             f"{job.origin}: no {key.name} column to join {path} on. Add it, or put the labels in the data."
         )
     layout = Layout((replace(key, required=True), replace(label, required=True)), key=(key.name,))
-    listed = read_table([path], layout, job, cache=Store(job.name).read_cache)
+    listed = read_table([str(job.labels)], layout, job, cache=Store(job.name).read_cache)
     ids = pd.concat([_plain(frame[key.name]), _plain(listed.frame[key.name])], ignore_index=True)
     codes, distinct = pd.factorize(ids)
     # A missing ID has the code -1, and so the spare last place, where nothing matches.
