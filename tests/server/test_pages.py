@@ -66,3 +66,4 @@ def test_a_report_cannot_reach_what_the_ui_stores(visit):
     policy = visit("/reports/spot/").headers["content-security-policy"]
     assert policy.startswith("sandbox")
     assert "allow-same-origin" not in policy
+    assert "script" not in policy

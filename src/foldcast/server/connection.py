@@ -45,8 +45,10 @@ def configured_api() -> Api | None:
         return None
     saved = settings.auth_string.get_secret_value() if settings.auth_string else None
     password = os.environ.get("PREFECT_API_AUTH_STRING") or saved
-    if url.rstrip("/").replace("//localhost:", f"//{state.HOST}:") == state.offered_api():
-        return Api(url, password or state.password())
+    # By its number, as only that address is kept away from a proxy.
+    own = url.rstrip("/").replace("//localhost:", f"//{state.HOST}:")
+    if own == state.offered_api():
+        return Api(own, password or state.password())
     return Api(url, password or None, external=True)
 
 

@@ -17,8 +17,8 @@ from foldcast.server.links import report_name
 
 # The sandbox gives a report an origin of its own, away from the password that the UI keeps.
 _HEADERS = {
-    "Content-Security-Policy": "sandbox allow-scripts allow-popups; default-src 'none'; img-src data:; "
-    "font-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'",
+    "Content-Security-Policy": "sandbox allow-popups; default-src 'none'; img-src data:; "
+    "font-src data:; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "private, no-cache",
 }
