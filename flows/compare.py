@@ -3,7 +3,8 @@ from typing import Any
 from prefect.states import Completed
 
 from foldcast.jobfile import load_job, override
-from foldcast.research.rivals import Rival, choose_rivals
+from foldcast.research import Rival
+from foldcast.research.rivals import choose_rivals
 from foldcast.research.variants import choose_variants
 from foldcast.retention import prune_fits
 from foldcast.store import Store

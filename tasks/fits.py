@@ -35,9 +35,15 @@ def build_features(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
 @step(name="folds", task_run_name="folds")
 def make_folds(dataset: Dataset, folder: Path) -> tuple[Plan, list[Fold]]:
     plan = plan_folds(dataset, folder)
+    return plan, prepare_folds(plan)
+
+
+def prepare_folds(plan: Plan) -> list[Fold]:
+    """Every target's every fold, side by side."""
+    dataset = plan.dataset
     pairs = [(target, number) for target in range(len(dataset.recipe.targets)) for number in plan.numbers]
     with ThreadPoolExecutor(usable_cores(dataset.job.cores)) as pool:
-        return plan, list(pool.map(lambda pair: prepare_fold(plan, *pair), pairs))
+        return list(pool.map(lambda pair: prepare_fold(plan, *pair), pairs))
 
 
 def check_hardware(job: Job) -> None:

@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from foldcast.dataset import Dataset
 from foldcast.environment import usable_cores
 from foldcast.files import remove
@@ -42,8 +40,7 @@ def fit_models(folds: Sequence[Fold], snapshot: Snapshot, rivals: Sequence[str] 
     scored = [fold for fold in folds if fold.number != FINAL]
     own = [plan_fit(fold, model) for fold in scored for model in dataset.job.models]
     others = [plan_rival(fold, name, windows) for fold in scored for name in rivals]
-    with threadpool_limits(1, "blas"):  # the fits run side by side, and each would take every core
-        return run_fits(dataset.job, own + others)
+    return run_fits(dataset.job, own + others)
 
 
 @step(name="leaderboard", task_run_name="leaderboard")

@@ -2,12 +2,10 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from foldcast.dataset import Dataset
-from foldcast.environment import usable_cores
 from foldcast.evaluation import BLEND
 from foldcast.files import remove, write_text
 from foldcast.fitting import Fit, Fitted, plan_fit
@@ -17,9 +15,9 @@ from foldcast.research.candidates import Settings, Trial, describe, mean_score, 
 from foldcast.research.holdout import TuningPlan, plan_tuning
 from foldcast.research.ruler import forecasts
 from foldcast.research.search import Search, search_file, search_space
-from foldcast.splitting import Fold, prepare_fold
+from foldcast.splitting import Fold
 from foldcast.store import Store
-from foldcast.tasks.fits import run_fits
+from foldcast.tasks.fits import prepare_folds, run_fits
 from foldcast.tasks.research_artifacts import show_tuning
 from foldcast.tasks.step import say, step
 
@@ -45,9 +43,7 @@ class Bench:
 @step(name="folds", task_run_name="hold out, then fold the rest")
 def make_bench(dataset: Dataset, folder: Path) -> Bench:
     plan = plan_tuning(dataset, folder)
-    pairs = [(target, number) for target in range(len(dataset.recipe.targets)) for number in plan.numbers]
-    with ThreadPoolExecutor(usable_cores(dataset.job.cores)) as pool:
-        return Bench(plan, list(pool.map(lambda pair: prepare_fold(plan, *pair), pairs)))
+    return Bench(plan, prepare_folds(plan))
 
 
 def full_trial(bench: Bench, number: int, settings: Settings) -> Trial:

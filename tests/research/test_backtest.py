@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from foldcast.research.backtest import Panel, deciles, neutral_weights, payoff, trade
+from foldcast.research.backtest import Book, Panel, deciles, neutral_weights, payoff, trade
+from foldcast.research.paying import answer_for
 
 
 def panel(table):
@@ -93,3 +94,34 @@ def test_deciles_hold_the_return_beyond_the_other_assets():
 def test_a_losing_signal_has_no_break_even_fee():
     book = trade(panel([[1, 2], [1, 2], [2, 1]]), PRICES, hold=1)
     assert payoff(book, np.arange(5.0), 1, fee=0).break_even is None
+
+
+def steady_profit(fee=0.0, crossed=False):
+    profit = np.random.default_rng(0).normal(0.01, 0.01, 200)
+    return payoff(Book(profit, np.ones(200), profit), np.arange(200.0), 1, fee, crossed)
+
+
+def test_intervals_from_k_folds_are_wider_by_the_root_of_two():
+    forecast, earned = np.random.default_rng(0).normal(size=(2, 200, 3))
+    plain, wide = (
+        [
+            steady_profit(crossed=crossed).sharpe,
+            deciles(panel(forecast), earned.ravel(), 1, 2, crossed)[0].excess,
+        ]
+        for crossed in (False, True)
+    )
+    assert [s.high - s.low for s in wide] == pytest.approx([2**0.5 * (s.high - s.low) for s in plain])
+
+
+@pytest.mark.parametrize(
+    ("fee", "crossed", "leaky", "answer"),
+    [
+        (0, False, False, "It pays"),
+        (0.01, False, False, "It may pay"),
+        (0, True, False, "It may pay"),
+        (0, True, True, "Leaky folds cannot show a profit"),
+        (0.02, True, True, "It does not pay"),
+    ],
+)
+def test_only_forecasts_from_the_past_alone_can_be_said_to_pay(fee, crossed, leaky, answer):
+    assert answer_for(steady_profit(fee, crossed), crossed, leaky) == answer

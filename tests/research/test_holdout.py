@@ -5,17 +5,21 @@ import pytest
 
 from foldcast.dataset import END, build_dataset
 from foldcast.errors import DataError
+from foldcast.evaluation import BLEND, blocks_for, out_of_fold
+from foldcast.fitting import plan_fit, run_fit
 from foldcast.jobfile import load_job, override
 from foldcast.recipes import recipe_for
-from foldcast.research.holdout import plan_tuning
+from foldcast.research.holdout import in_fold, plan_tuning
+from foldcast.research.tuning import judge
 from foldcast.rows import CLOCK, bad_rows, read_job_rows
 from foldcast.snapshot import Snapshot
+from foldcast.splitting import prepare_fold
 
 
 @pytest.fixture(scope="module")
 def dataset_of(simulated_job, tmp_path_factory):
-    def build(recipe, rows):
-        job, folder = load_job(simulated_job(recipe, rows)), tmp_path_factory.mktemp("work")
+    def build(recipe, rows, **settings):
+        job, folder = load_job(simulated_job(recipe, rows, **settings)), tmp_path_factory.mktemp("work")
         snapshot = Snapshot.of(read_job_rows(recipe_for(job)), folder)
         snapshot.mark(np.flatnonzero(bad_rows(recipe_for(job), snapshot.frame())), {})
         return build_dataset(job, snapshot, folder / "dataset")
@@ -39,6 +43,21 @@ def test_no_label_that_the_search_sees_reaches_the_held_out_time(bars, kind, tmp
     assert len(held_out) / len(start) == pytest.approx(0.25, abs=0.01)
     assert plan.kind == kind.replace("shuffled", "purged")
     assert not plan.leaky
+
+
+def test_classic_order_books_are_tuned_on_purged_folds(dataset_of, tmp_path):
+    plan = plan_tuning(dataset_of("orderbook", 1800, options={"method": "classic"}), tmp_path)
+    assert (plan.kind, plan.leaky) == ("purged", False)
+
+
+def test_the_held_out_interval_is_that_of_a_plain_bootstrap(dataset_of, tmp_path):
+    table = dataset_of("tabular", 600, models="lightgbm", folds={"k": 2})
+    plan = plan_tuning(table, tmp_path)
+    fits = [run_fit(plan_fit(prepare_fold(plan, 0, number), "lightgbm"), 1) for number in plan.numbers]
+    held = in_fold(out_of_fold(plan, 0, fits), plan.judge)
+    blocks = blocks_for(table.recipe, table.rows().take(held.rows), out_of_fold=False)
+    resampled = blocks.resample(table.recipe.metric, held.y, held.forecasts[BLEND], held.weight)
+    assert judge(plan, fits, fits).defaults == blocks.interval(resampled)
 
 
 def test_rows_without_time_are_held_out_at_random(dataset_of, tmp_path):

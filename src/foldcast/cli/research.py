@@ -1,11 +1,12 @@
 """tune and compare."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
 from foldcast.cli.output import job_argument, json_option, print_json, print_table, reporting
+from foldcast.research import Rival
 
 if TYPE_CHECKING:
     from foldcast.research.comparison import Compared
@@ -42,7 +43,7 @@ def tune(job: str, trials: int | None, minutes: float | None, as_json: bool) -> 
     "--model",
     "models",
     multiple=True,
-    type=click.Choice(["random_forest", "extra_trees", "adaboost", "lstm", "cnn"]),
+    type=click.Choice(get_args(Rival)),
     help="Add this model; repeat for more.",
 )
 @click.option(

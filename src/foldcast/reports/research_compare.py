@@ -12,7 +12,7 @@ from foldcast.research import tables
 from foldcast.research.comparison import Compared
 from foldcast.research.dependence import INFORMATION_ROWS, MIC_ROWS
 from foldcast.research.explain import Explanation
-from foldcast.research.paying import Pays, basis_points
+from foldcast.research.paying import LEAKY, LOSES, PAYS, Pays, basis_points
 
 _FEATURES_DRAWN = 12
 
@@ -64,9 +64,11 @@ def headline(compared: Compared) -> Headline:
 def pays_headline(pays: Pays) -> Headline:
     if not pays.portfolio:
         return Headline("plain", "No portfolio", pays.verdict)
-    if pays.portfolio.net <= 0:
+    if pays.answer == LOSES:
         return Headline("bad", "A loss after fees", pays.verdict)
-    return Headline("good" if pays.portfolio.sharpe.low > 0 else "warn", "A profit after fees", pays.verdict)
+    if pays.answer == LEAKY:
+        return Headline("bad", "This backtest is leaky", pays.verdict)
+    return Headline("good" if pays.answer == PAYS else "warn", "A profit after fees", pays.verdict)
 
 
 def _explanation(found: Explanation) -> _ExplanationView:

@@ -107,12 +107,15 @@ def trade(signals: Panel, prices: Panel, hold: int) -> Book:
     return Book(profit, traded, earned)
 
 
-def payoff(book: Book, day: np.ndarray, hold: int, fee: float) -> Payoff:
-    """`day` is each bar's time in days. The first bar is that of the first signal, and earns nothing."""
+def payoff(book: Book, day: np.ndarray, hold: int, fee: float, crossed: bool = False) -> Payoff:
+    """`day` is each bar's time in days. The first bar is that of the first signal, and earns nothing.
+
+    `crossed` is as in `Blocks`.
+    """
     day = day - day[0]
     gross, net = book.profit.cumsum(), (book.profit - fee * book.traded).cumsum()
     bars = np.arange(len(day) - 1)
-    blocks = Blocks.of(bars, block_count(bars, hold))
+    blocks = Blocks.of(bars, block_count(bars, hold), crossed=crossed)
     bars_in_a_year = len(bars) / day[-1] * _DAYS_IN_A_YEAR
 
     def sharpe(curve: np.ndarray) -> Score:
@@ -136,7 +139,9 @@ def payoff(book: Book, day: np.ndarray, hold: int, fee: float) -> Payoff:
     )
 
 
-def deciles(signals: Panel, earned: np.ndarray, hold: int, parts: int = 10) -> list[Decile]:
+def deciles(
+    signals: Panel, earned: np.ndarray, hold: int, parts: int = 10, crossed: bool = False
+) -> list[Decile]:
     """From the lowest forecasts to the highest. Tied forecasts stay together, so there may be fewer."""
     known = np.isfinite(earned)
     bar, forecast, excess = signals.bar[known], signals.value[known], earned[known]
@@ -144,7 +149,7 @@ def deciles(signals: Panel, earned: np.ndarray, hold: int, parts: int = 10) -> l
         return []
     if np.ptp(signals.asset):
         excess = excess - np.bincount(bar, excess)[bar] / np.bincount(bar)[bar]
-    blocks = Blocks.of(bar, block_count(bar, hold))
+    blocks = Blocks.of(bar, block_count(bar, hold), crossed=crossed)
     part = np.searchsorted(np.quantile(forecast, np.arange(1, parts) / parts), forecast)
     found = []
     for number in np.unique(part):

@@ -110,7 +110,7 @@ def explain(fold: Fold, probes: Sequence[FoldProbe]) -> Explanation:
 
 
 def _effects(probes: Sequence[FoldProbe]) -> dict[str, list[float]]:
-    means = [sum(probe.shap.values()) / len(probe.shap) for probe in probes]
+    means = [pd.concat(probe.shap.values()).groupby(level=0).mean() for probe in probes]
     shap = _joined(means)
     x = pd.concat([probe.x[: len(m)] for probe, m in zip(probes, means, strict=True)], ignore_index=True)
     effects = {}

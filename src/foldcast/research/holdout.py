@@ -59,12 +59,13 @@ def plan_tuning(dataset: Dataset, folder: Path) -> TuningPlan:
         )
     part = _Part(**vars(dataset), kept=searched)
     inner = plan_folds(part, folder)
-    if inner.leaky:
-        inner = plan_folds(replace(part, job=override(job, {"folds": {"kind": None}})), folder)
+    for kind in (None, "purged"):  # a recipe's own folds can be leaky too, by one of its options
+        if inner.leaky:
+            inner = plan_folds(replace(part, job=override(job, {"folds": {"kind": kind}})), folder)
     np.save(folder / "searched.npy", searched)
     np.save(folder / "held-out.npy", np.flatnonzero(place >= first))
     numbers = [number for number in inner.numbers if number != FINAL]
-    return TuningPlan(**vars(inner) | {"dataset": dataset, "numbers": [*numbers, numbers[-1] + 1]})
+    return replace(TuningPlan(**vars(inner)), dataset=dataset, numbers=[*numbers, numbers[-1] + 1])
 
 
 def in_fold(result: OutOfFold, number: int) -> OutOfFold:

@@ -12,10 +12,10 @@ def mic(x: np.ndarray, y: np.ndarray, exponent: float = 0.6) -> float:
     It is 1 for any noiseless function, and falls towards 0 for independence, slowly, as n grows.
     """
     cells = max(4, int(len(x) ** exponent))
-    ranks = [np.unique(values, return_inverse=True)[1] for values in (x, y)]
-    if len(x) < 4 or not all(rank.any() for rank in ranks):
+    x, y = (np.unique(values, return_inverse=True)[1] for values in (x, y))
+    if len(x) < 4 or not (x.any() and y.any()):
         return 0.0
-    return min(1.0, max(_best_grid(*ranks, cells), _best_grid(*reversed(ranks), cells)))
+    return min(1.0, max(_best_grid(x, y, cells), _best_grid(y, x, cells)))
 
 
 def best_information(counts: np.ndarray, most: int) -> np.ndarray:

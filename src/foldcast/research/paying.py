@@ -11,6 +11,9 @@ from foldcast.research.backtest import Decile, Panel, Payoff, deciles, payoff, t
 from foldcast.snapshot import Snapshot
 from foldcast.splitting import Plan
 
+PAYS, MAY_PAY, LOSES = "It pays", "It may pay", "It does not pay"
+LEAKY = "Leaky folds cannot show a profit"
+
 
 @dataclass(frozen=True)
 class Pays:
@@ -19,6 +22,8 @@ class Pays:
     deciles: list[Decile]
     portfolio: Payoff | None
     """None where there are no two assets to rank."""
+    answer: str | None
+    """How the verdict on the portfolio opens."""
     verdict: list[str]
 
 
@@ -38,26 +43,36 @@ def does_it_pay(plan: Plan, snapshot: Snapshot, result: OutOfFold) -> Pays | Non
     signals = Panel(bar[signalled] - first, asset[signalled], result.forecasts[BLEND][:, 0])
     book = trade(signals, Panel(bar[span] - first, asset[span], price[span]), hold)
 
-    portfolio, verdict = None, ["A long-short portfolio needs two or more assets whose forecasts differ."]
+    crossed = plan.kind != "walk_forward"
+    portfolio, answer = None, None
+    verdict = ["A long-short portfolio needs two or more assets whose forecasts differ."]
     if book.traded.any():
         days = (times[first : last + 1] - times[first]) / recipe.day
-        portfolio = payoff(book, days, hold, dataset.job.compare.fee)
-        verdict = _verdict(portfolio)
+        portfolio = payoff(book, days, hold, dataset.job.compare.fee, crossed)
+        answer = answer_for(portfolio, crossed, plan.leaky)
+        verdict = _verdict(answer, portfolio)
     if plan.leaky:
         verdict.append("These forecasts come from leaky folds, so no trader could have had them.")
-    elif plan.kind != "walk_forward":
+    elif crossed:
         verdict.append("Folds also train on later days. For the past alone, set folds.kind: walk_forward.")
-    return Pays(
-        recipe.describe_clock(int(times[first])), deciles(signals, book.earned, hold), portfolio, verdict
-    )
+    by_decile = deciles(signals, book.earned, hold, crossed=crossed)
+    return Pays(recipe.describe_clock(int(times[first])), by_decile, portfolio, answer, verdict)
+
+
+def answer_for(found: Payoff, crossed: bool, leaky: bool) -> str:
+    """Only forecasts from the past alone can show that it pays."""
+    if found.net <= 0:
+        return LOSES
+    if leaky:
+        return LEAKY
+    return PAYS if found.sharpe.low > 0 and not crossed else MAY_PAY
 
 
 def basis_points(share: float) -> str:
     return f"{round(share * 1e4, 2):g} bp"
 
 
-def _verdict(found: Payoff) -> list[str]:
-    answer = "It pays" if found.sharpe.low > 0 else "It may pay" if found.net > 0 else "It does not pay"
+def _verdict(answer: str, found: Payoff) -> list[str]:
     sharpe = f"{found.sharpe.value:.1f} (95%: {found.sharpe.low:.1f} to {found.sharpe.high:.1f})"
     return [
         f"{answer} at a fee of {basis_points(found.fee)}: a long-short portfolio returns {found.net:+.1%} "

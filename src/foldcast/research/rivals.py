@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from foldcast.fingerprint import fingerprint
 from foldcast.fitting import Fit, plan_fit
 from foldcast.job import BOOSTERS, Job
 from foldcast.jobfile import override
+from foldcast.research import Rival
 from foldcast.rows import without_labels
 from foldcast.snapshot import Snapshot
 from foldcast.splitting import Fold
 
-Rival = Literal["random_forest", "extra_trees", "adaboost", "lstm", "cnn"]
 NEURAL = ("lstm", "cnn")
 _ALWAYS = (*BOOSTERS, "ridge")
 
@@ -78,12 +78,9 @@ def plan_rival(fold: Fold, model: str, windows: Windows | None) -> Fit:
     if model in NEURAL:
         assert windows, "write the windows first"
         pooled = replace(fold.plan.dataset, job=override(job, {"per_series": False}))
-        changed = {
-            "plan": replace(fold.plan, dataset=pooled),
-            "train_key": fingerprint(fold.train_key, windows.key),
-            "file": windows.file,
-        }
-        fit = plan_fit(_WindowFold(**vars(fold) | changed), model)
+        key = fingerprint(fold.train_key, windows.key)
+        fold = replace(fold, plan=replace(fold.plan, dataset=pooled), train_key=key)
+        fit = plan_fit(_WindowFold(**vars(fold), file=windows.file), model)
         fit = replace(fit, setup=replace(fit.setup, native={"channels": windows.channels}))
     else:
         fit = plan_fit(fold, model, job)

@@ -30,7 +30,8 @@ class Ruler:
     """Rulers with the same subject have the same rows, labels, weights and metric."""
 
     @classmethod
-    def of(cls, dataset: Dataset, results: Sequence[OutOfFold]) -> Self:
+    def of(cls, dataset: Dataset, results: Sequence[OutOfFold], held_out: bool = False) -> Self:
+        """`held_out` rows trained no model at all, so their intervals are not widened as K folds' are."""
         recipe, rows = dataset.recipe, dataset.rows()
         scored = np.zeros(len(rows), dtype=bool)
         for result in results:
@@ -39,7 +40,7 @@ class Ruler:
         content = (part for result in results for part in (ids[result.rows], result.y, result.weight))
         return cls(
             recipe.metric,
-            blocks_for(recipe, rows[scored]),
+            blocks_for(recipe, rows[scored], out_of_fold=not held_out),
             [position[result.rows] for result in results],
             fingerprint(recipe.metric.name, *content),
         )

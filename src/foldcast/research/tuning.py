@@ -70,7 +70,8 @@ def judge(plan: TuningPlan, defaults: Sequence[Fitted], winner: Sequence[Fitted]
         [in_fold(result, plan.judge) for result in forecasts(plan, fits, [BLEND])]
         for fits in (defaults, winner)
     )
-    ruler, rows, held_out = Ruler.of(plan.dataset, own), plan.dataset.rows(), plan.split(plan.judge)[1]
+    ruler = Ruler.of(plan.dataset, own, held_out=True)
+    rows, held_out = plan.dataset.rows(), plan.split(plan.judge)[1]
     before, after = ruler.measure(own), ruler.measure(tuned)
     since = plan.dataset.recipe.describe_clock(int(rows[CLOCK].iloc[held_out[0]])) if CLOCK in rows else None
     gain = ruler.gain(after, before)
