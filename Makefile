@@ -28,7 +28,7 @@ lint: $(UV)
 	$(UV) lock --check
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
-	$(RUN) mypy -p foldcast
+	$(RUN) mypy -p foldcast -p benchmarks
 	$(RUN) lint-imports
 
 install: $(UV)

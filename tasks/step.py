@@ -52,7 +52,8 @@ def job_run(job: Job, kind: str) -> Iterator[Path]:
     # The cores go to whole fits. Idle BLAS threads would spin beside them.
     with as_foldcast_error(), threadpool_limits(1, "blas"), store.workspace() as work:
         try:
-            yield work
+            with as_foldcast_error():
+                yield work
         except Refused as refusal:
             report = refusal.verdict.report
             store.record(kind, "refused", str(refusal), report=report and report.name)

@@ -24,7 +24,7 @@ from foldcast.versions import run_key, write_version
 
 
 def unchanged(job: Job, data: Snapshot | Verdict) -> Retrained | None:
-    """The outcome of the last retrain, if it had this very data and these settings, and the champion is whole."""
+    """The outcome of the last retrain, if it had this data and these settings, and the champion is whole."""
     store = Store(job.name)
     last = store.recall("retrained")
     if not isinstance(data, Snapshot) or not last or last["key"] != run_key(job, data):

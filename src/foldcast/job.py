@@ -1,91 +1,18 @@
 """The job file's models. Nothing heavy is imported here, so that light commands start at once."""
 
-import re
-from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    WrapValidator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from foldcast.recipes import RECIPES
+from foldcast.jobfields import Cron, Duration, JobName, Moment, Names, RecipeName, Share, Zone, one_or_more
 
 Booster = Literal["lightgbm", "xgboost", "catboost"]
 BOOSTERS: tuple[Booster, ...] = ("lightgbm", "xgboost", "catboost")
+Finding = Literal["drift", "decay"]
 FoldKind = Literal["purged", "walk_forward", "grouped", "stratified", "shuffled"]
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _duration(value: Any) -> Any:
-    if isinstance(value, str) and value[:-1].strip().isdigit() and value[-1] in _SECONDS:
-        return timedelta(seconds=int(value[:-1]) * _SECONDS[value[-1]])
-    if isinstance(value, timedelta) or str(value).startswith("P"):
-        return value
-    raise ValueError("write a duration with its unit, such as 90s, 15m, 6h, 30d or 2w")
-
-
-def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not a time zone; use a name such as UTC or Europe/London") from None
-    return name
-
-
-def _cron(text: str) -> str:
-    from cronsim import CronSim, CronSimError
-
-    try:
-        CronSim(text, datetime(2000, 1, 1))
-    except CronSimError as error:
-        raise ValueError(f"{text!r} is not a cron schedule ({error}); 02:00 daily is '0 2 * * *'") from None
-    return text
-
-
-def _name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise ValueError(
-            f"{name!r} must name a folder: use up to 64 letters, digits, dots, dashes and underscores"
-        )
-    return name
-
-
-def _moment(value: Any, convert: Callable[[Any], Any]) -> Any:
-    """Midnight, written out, is a moment, and not the whole day that pydantic would take it for."""
-    try:
-        return datetime.fromisoformat(value) if isinstance(value, str) and ":" in value else convert(value)
-    except ValueError:
-        raise ValueError(
-            f"{value!r} is not a date such as 2024-06-30, a time such as 2024-06-30T12:00, or a day's number"
-        ) from None
-
-
-def _recipe(name: str) -> str:
-    if name not in RECIPES:
-        raise ValueError(f"{name!r} is not a recipe; choose from {', '.join(RECIPES)}")
-    return name
-
-
-Names = Annotated[list[str], BeforeValidator(_listed)]
-Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))]
-Zone = Annotated[str, AfterValidator(_zone)]
-Cron = Annotated[str, AfterValidator(_cron)]
-Share = Annotated[float, Field(gt=0, le=1)]
 
 
 def without_secrets(path: str) -> str:
@@ -237,7 +164,7 @@ class Validation(Section):
 
 
 class Monitor(Section):
-    retrain_on: Annotated[list[Literal["drift", "decay"]], BeforeValidator(_listed)] = []
+    retrain_on: Annotated[list[Finding], one_or_more(Finding)] = []
     """Findings that start a retrain."""
     cooldown: Duration = timedelta(hours=24)
     """The least time between two such retrains."""
@@ -267,9 +194,9 @@ class Compare(Section):
 class Job(Section):
     """One forecasting job. `load_job` makes its paths absolute."""
 
-    name: Annotated[str, AfterValidator(_name)]
+    name: JobName
     """Names the job's store, deployments and artifacts."""
-    recipe: Annotated[str, AfterValidator(_recipe)]
+    recipe: RecipeName
     """The kind of forecast."""
     data: Names = []
     """A file, a folder, a glob or a URL, or a list of them."""
@@ -297,13 +224,13 @@ class Job(Section):
     """Cron schedules for foldcast serve."""
     validation: Validation = Validation()
     """Tolerances and further expectations."""
-    train_until: Annotated[int | date | datetime | None, WrapValidator(_moment)] = None
+    train_until: Moment = None
     """Use nothing after this time (UTC), not even inside a label. A date includes the whole day."""
     features: Features = Features()
     """Which features are used."""
     folds: Folds = Folds()
     """How the score is cross-validated."""
-    models: Annotated[list[Booster], BeforeValidator(_listed), Field(min_length=1)] = list(BOOSTERS)
+    models: Annotated[list[Booster], Field(min_length=1), one_or_more(Booster)] = list(BOOSTERS)
     """The boosters to train."""
     params: Params = Params()
     """Parameters for all three boosters."""
@@ -341,9 +268,7 @@ class Job(Section):
         if bool(self.data) == bool(self.exchange):
             raise ValueError("give exactly one of data (your files) and exchange")
         if "://" in (self.publish or ""):
-            raise ValueError(
-                "publish must be a local or mounted folder, where files can be replaced atomically"
-            )
+            raise ValueError("publish must be a local or mounted folder, not a URL")
         if len(set(self.models)) < len(self.models):
             raise ValueError("models names a booster twice; list each once")
         return self

@@ -79,9 +79,7 @@ def decide(challenger: Version, champion: Version | None, held: bool = False) ->
         return held_back("its score is leaky, so it cannot be compared")
     recipe, old_recipe = _recipe(challenger), _recipe(champion)
     if recipe.task != old_recipe.task:
-        return held_back(
-            "it forecasts something else than the champion (another target, horizon or kind of class)"
-        )
+        return held_back("it forecasts something else: another target, horizon or kind of class")
     if None not in (ends := (new["data"]["last_clock"], old["data"]["last_clock"])) and ends[0] < ends[1]:
         return held_back(
             f"its data ends at {new['data']['last']}, before the champion's {old['data']['last']}"

@@ -7,6 +7,8 @@ from foldcast.recipes.base import Recipe
 from foldcast.store import now
 
 _HANDFUL = 10
+_SLIP = 0.05
+"""A greater share of the rows is a period of the data, however odd its dates."""
 
 
 def days_astray(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
@@ -20,14 +22,15 @@ def days_astray(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
     timed = has_key(recipe, frame)
     latest = np.iinfo(np.int64).max
     if recipe.time_column and recipe.horizon:
-        latest = int(now().timestamp() * 1e6) + 2 * recipe.day
+        soon = int(now().timestamp() * 1e6) + 2 * recipe.day
+        latest = soon if np.sum(timed & (clock > soon)) <= _SLIP * len(clock) else latest
     distinct = np.sort(pd.unique(clock[timed & (clock <= latest)]))
     earliest = distinct[0] if len(distinct) else latest
     if ends := min(_HANDFUL, len(distinct) // 4):
         longest = max(distinct[-ends - 1] - distinct[ends], 365 * recipe.day)
         for before in np.flatnonzero(np.diff(distinct) > longest):
             outside = clock <= distinct[before] if before < ends else clock > distinct[before]
-            if np.mean(outside[timed]) > 0.05:  # a whole period, not a slip
+            if np.mean(outside[timed]) > _SLIP:
                 continue
             if before < ends:
                 earliest = distinct[before + 1]

@@ -44,6 +44,7 @@ class _Commands(click.Group):
         data.fetch,
         *research.COMMANDS,
         pipeline.simulate,
+        data.schema,
     ],
 )
 @click.version_option(package_name="foldcast")

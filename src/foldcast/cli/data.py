@@ -58,3 +58,12 @@ def fetch(job: str, as_json: bool) -> None:
         print_json(fetched)
     else:
         click.echo(str(fetched))
+
+
+@click.command()
+def schema() -> None:
+    """Print the job file's JSON Schema, for editors."""
+    from foldcast.files import to_json
+    from foldcast.schema import job_schema
+
+    click.echo(to_json(job_schema(), indent=1))

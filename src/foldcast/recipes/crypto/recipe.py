@@ -114,8 +114,8 @@ class Crypto(Recipe):
             listed = self._listed_assets().frame.set_index(ASSET)
             if missing := [asset for asset in assets if asset not in listed.index]:
                 raise DataError(
-                    f"{without_secrets(self.job.assets)}: no Weight for {', '.join(missing[:10])}, which the data "
-                    "holds. Add a row for each, or remove `assets` from the job to weigh all assets equally."
+                    f"{without_secrets(self.job.assets)}: no Weight for {', '.join(missing[:10])}. "
+                    "Add a row for each asset in the data, or remove `assets` to weigh them all equally."
                 )
             listed = listed.loc[assets]
             state["weights"] = listed["Weight"].to_dict()
@@ -145,7 +145,7 @@ class Crypto(Recipe):
             return given
         derived = self._derived(frame, placed, row, end).values
         if not frame[TARGET].corr(pd.Series(derived[:, 0])) > _SAME_TARGET:
-            note = f"{bare.sum():,} rows in files without a Target are not trained on: yours is not the recipe's."
+            note = f"{bare.sum():,} rows in files without a Target are not trained on: yours is custom."
             return replace(given, notes=(*given.notes, note))
         note = f"For {bare.sum():,} rows in files without one it is derived; the two agree where both exist."
         return Labels(np.where(bare[:, None], derived, given.values), end, (*given.notes, note))

@@ -9,13 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from foldcast.errors import DataError, JobError
 from foldcast.job import FoldKind, Job, Params
 from foldcast.reading import peek
-from foldcast.reading.cells import texts
-from foldcast.reading.layout import BOOKKEEPING, FILE, ROW, Column, Kind, Layout, Table
+from foldcast.reading.layout import BOOKKEEPING, Column, Kind, Layout, Table
 from foldcast.recipes.base import DAY, Encoder, FeatureSet, Labels, Recipe, Target
 from foldcast.recipes.joining import join_labels
 from foldcast.recipes.tabular import columns
@@ -23,6 +21,7 @@ from foldcast.recipes.tabular.classes import label_values, learn_classes
 from foldcast.recipes.tabular.encoding import MANY_LEVELS, TargetEncoder
 from foldcast.recipes.tabular.features import Levels, date_names, date_parts
 from foldcast.recipes.tabular.options import ENCODINGS, Options
+from foldcast.recipes.tabular.overlap import in_last_file, with_id, without_overlap
 from foldcast.recipes.tabular.params import default_native, default_params
 from foldcast.recipes.tabular.simulate import write_quotes
 from foldcast.rules import Rule, finite, present
@@ -96,7 +95,9 @@ class Tabular(Recipe):
 
     def complete(self, table: Table) -> Table:
         if not self._named_id and (found := self._found_id(table.frame)):
-            table = _with_id(table, found)
+            table = with_id(table, found)
+        elif not self._named_id:
+            table = without_overlap(table, self.target_column)
         if not self.job.labels:
             return table
         if not (key := self._named_id or self._found_id(table.frame)):
@@ -182,6 +183,11 @@ class Tabular(Recipe):
         notes = [f"{self.target_column} is taken for {task}{positive} (options.task)."]
         if unused := self.state["unused"]:
             notes.append(f"IDs, groups, free text and empty columns are not features: {', '.join(unused)}.")
+        dates = [name for name in self.state["inputs"] if self.state["kinds"][name] == "time"]
+        if dates and self.clock(frame[:1]) is None:
+            notes.append(
+                f"The folds ignore {dates[0]}. To score forecasts of later rows, name it as options.time."
+            )
         return Labels(label_values(frame[self.target_column], classes)[:, None], notes=tuple(notes))
 
     def features(self, frame: pd.DataFrame, at: np.ndarray) -> FeatureSet:
@@ -259,10 +265,7 @@ class Tabular(Recipe):
             return []
         claimed = [self.time_column, self._order, self.group_column, *self.job.categorical]
         table = frame.drop(columns=[self.target_column, *BOOKKEEPING], errors="ignore")
-        if frame[FILE].nunique() > 1:  # files may overlap
-            content = pd.util.hash_pandas_object(table, index=False)
-            file = frame[FILE].cat.codes
-            table = table[file == file.groupby(content).transform("first")]
+        table = table[in_last_file(frame, table)]
         return columns.identifiers(table.drop(columns=claimed, errors="ignore"))
 
     def _found_id(self, frame: pd.DataFrame) -> str | None:
@@ -277,17 +280,3 @@ class Tabular(Recipe):
             and not self._matches(own, "exclude")
             for own in (date_names(name) if kind == "time" else [name])
         )
-
-
-def _with_id(table: Table, name: str) -> Table:
-    """The ID as text, which is how prediction will read it, and no row twice."""
-    frame = table.frame
-    if columns.kind_of(frame[name]) == "number":
-        written = texts(pa.chunked_array([frame[name].to_numpy()])).values
-        frame = frame.assign(**{name: written.to_pandas()})
-    frame = frame.rename(columns={name: columns.own_name(name)})
-    repeats = frame.drop(columns=[FILE, ROW]).duplicated(keep="last")
-    notes = [f"{name} is taken for the ID column (options.id)."]
-    if repeats.any():
-        notes.append(f"{repeats.sum():,} rows repeated another row exactly, and counted once.")
-    return replace(table, frame=frame[~repeats].reset_index(drop=True), notes=(*table.notes, *notes))
