@@ -185,9 +185,7 @@ class Tabular(Recipe):
             notes.append(f"IDs, groups, free text and empty columns are not features: {', '.join(unused)}.")
         dates = [name for name in self.state["inputs"] if self.state["kinds"][name] == "time"]
         if dates and self.clock(frame[:1]) is None:
-            notes.append(
-                f"The folds ignore {dates[0]}. To score forecasts of later rows, name it as options.time."
-            )
+            notes.append(f"The folds ignore {dates[0]}. To score on later rows, set options.time.")
         return Labels(label_values(frame[self.target_column], classes)[:, None], notes=tuple(notes))
 
     def features(self, frame: pd.DataFrame, at: np.ndarray) -> FeatureSet:
