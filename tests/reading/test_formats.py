@@ -201,10 +201,11 @@ def test_damage_without_a_message_is_explained(job_with):
 
 
 @pytest.mark.parametrize(
-    ("limit", "cause"), [("MAX_CELLS", "140,000 cells are more"), ("RATIO_FREE_BYTES", "200 times its size")]
+    ("limit", "cause"), [("MAX_CELLS", "140,000 cells are more"), ("RATIO_FREE_BYTES", "20 times its size")]
 )
 def test_compressed_feather_is_refused_before_it_is_all_unpacked(limit, cause, tmp_path, read, monkeypatch):
     monkeypatch.setattr(limits, limit, 1000)
+    monkeypatch.setattr(limits, "MAX_RATIO", 20)
     same = FRAME.take([0] * 100_000).reset_index(drop=True)
     same.to_feather(tmp_path / "a.feather", compression="zstd", chunksize=20_000)
     with pytest.raises(DataError, match=cause):

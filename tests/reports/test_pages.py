@@ -28,7 +28,12 @@ def run(cli, page):
     ("recipe", "rows", "expected"),
     [
         ("crypto", 8000, ["By asset", "MSE", "Simulated 1", "By day", "16-step labels"]),
-        ("orderbook", 6000, ["Macro-F1 by target", "Confusion", "label_60", "By symbol"]),
+        pytest.param(
+            "orderbook",
+            6000,
+            ["Macro-F1 by target", "Confusion", "label_60", "By symbol"],
+            marks=pytest.mark.slow,
+        ),
         ("volume", 1500, ["MAPE % by model", "By product", "lower is better"]),
         ("tabular", 600, ["gathered here by fold"]),
     ],

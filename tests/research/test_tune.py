@@ -58,6 +58,7 @@ def test_a_gain_within_chance_is_called_noise(cli, table_job):
     assert "params:\n  learning_rate: 0.301\n  rounds: 30\n" in printed
 
 
+@pytest.mark.slow
 def test_a_search_resumes_and_stops_when_its_time_is_up(table_job):
     job = table_job(params={"rounds": 10})
     first = api.tune(job, minutes=1e-6)

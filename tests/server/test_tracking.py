@@ -108,6 +108,7 @@ def test_the_embedded_server_is_locked_down_shared_when_nested_and_gone_afterwar
         httpx.get(f"{api}/health")
 
 
+@pytest.mark.slow
 def test_an_unreachable_server_is_named(command, user_env):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
