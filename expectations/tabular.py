@@ -31,7 +31,7 @@ def feed_suites(recipe: Tabular, good: pd.DataFrame) -> list[Suite]:
         "rows without a label": [int(target.isna().sum())],
         "repeated rows": [int(good.drop(columns=[FILE, ROW]).duplicated().sum())],
     }
-    k = recipe.job.folds.k
+    k = recipe.fold_count
     return [
         Suite(
             "columns",

@@ -87,10 +87,10 @@ def build_dataset(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
     if job.train_until is not None and end is not None:
         usable &= end <= recipe.cut_off(job.train_until)
     count = int(usable.sum())
-    if count < 4 * job.folds.k:
+    if count < 4 * recipe.fold_count:
         raise DataError(
             f"{job.source}: only {count} of {len(frame):,} good rows have a label, too few for "
-            f"{job.folds.k} folds. Check the labels, or add more history."
+            f"{recipe.fold_count} folds. Check the labels, or add more history."
         )
     notes = list(labels.notes)
     every = 1

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 
 from foldcast.jobfields import Cron, Duration, JobName, Moment, Names, RecipeName, Share, Zone, one_or_more
 
@@ -78,8 +78,8 @@ class Reading(Section):
 class Folds(Section):
     kind: FoldKind | None = None
     """How rows are split. The recipe chooses by default."""
-    k: int = Field(5, ge=2, le=50)
-    """The number of folds."""
+    k: int | None = Field(None, ge=2, le=50)
+    """The number of folds. Usually 5."""
     embargo: int | None = Field(None, ge=0)
     """Time steps after a validation block that are kept out of its training rows."""
     period: Duration | None = None
@@ -212,7 +212,7 @@ class Job(Section):
     """tabular: the label column."""
     categorical: Names = []
     """tabular: number columns that are really codes."""
-    columns: dict[str, str] = {}
+    columns: dict[str, Annotated[str, WithJsonSchema({"type": ["string", "integer"]})]] = {}
     """The recipe's name for a column, mapped to the name in your files."""
     reading: Reading = Reading()
     """What a file cannot say about itself."""

@@ -63,18 +63,20 @@ def without_labels(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def row_ids(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
-    """A hash that recognises a row in another file: of its key or ID, or else of its content."""
-    if not recipe.layout.key and recipe.id_column not in frame:
-        return content_ids(recipe, frame)
-    return pd.util.hash_pandas_object(
-        frame[list(recipe.layout.key) or [recipe.id_column]], index=False
-    ).to_numpy()
+    """A hash that recognises a row in another file: of its key or ID, or else of its known columns."""
+    if key := list(recipe.layout.key) or [name for name in frame if name == recipe.id_column]:
+        return pd.util.hash_pandas_object(frame[key], index=False).to_numpy()
+    return _hashed(recipe, frame, {column.name for column in recipe.layout.columns})
 
 
 def content_ids(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
-    """A hash of all that a forecast can read. Rows that are alike are told apart by their turn."""
-    known = {column.name for column in recipe.input_layout.columns if column.required or column.echo}
-    columns = [name for name in without_labels(recipe, frame) if name in known or recipe.layout.others]
+    """A hash of what a row to predict must hold, so that a reused ID alone makes no row look familiar."""
+    return _hashed(recipe, frame, {c.name for c in recipe.input_layout.columns if c.required or c.echo})
+
+
+def _hashed(recipe: Recipe, frame: pd.DataFrame, names: set[str]) -> np.ndarray:
+    """Rows that are alike are told apart by their turn."""
+    columns = [name for name in without_labels(recipe, frame) if name in names or recipe.layout.others]
     hashes = pd.util.hash_pandas_object(frame[sorted(columns)], index=False)
     return hashes.to_numpy() + hashes.groupby(hashes).cumcount().to_numpy(np.uint64)
 

@@ -82,7 +82,7 @@ def plan_folds(dataset: Dataset, folder: Path) -> Plan:
         splits = _random_splits(dataset, rows, kind)
     if len(splits) < 2 or any(not len(train) for train, _ in splits):
         raise DataError(
-            f"{dataset.job.source}: the data spans too little time for {settings.k} {kind} folds. "
+            f"{dataset.job.source}: the data spans too little time for {recipe.fold_count} {kind} folds. "
             "Add more history, or lower folds.k, folds.embargo or folds.period."
         )
     numbered = dict(enumerate(splits, start=1))
@@ -143,13 +143,15 @@ def _time_splits(recipe: Recipe, rows: pd.DataFrame, kind: FoldKind) -> tuple[in
     start, end = rows[CLOCK].to_numpy(), rows[END].to_numpy()
     if kind == "walk_forward":
         days = settings.period.total_seconds() / 86_400 if settings.period else None
-        period = max(1, round(days * recipe.day)) if days else steady_period(start, settings.k, recipe.day)
-        return 0, list(WalkForward(settings.k, period).split(start, end))
+        period = (
+            max(1, round(days * recipe.day)) if days else steady_period(start, recipe.fold_count, recipe.day)
+        )
+        return 0, list(WalkForward(recipe.fold_count, period).split(start, end))
     embargo = settings.embargo
     if embargo is None:
         steps = np.count_nonzero(np.diff(start)) + 1
         embargo = max(recipe.horizon, min(recipe.lookback, int(steps) // 100))
-    return embargo, list(PurgedKFold(settings.k, embargo * recipe.step).split(start, end))
+    return embargo, list(PurgedKFold(recipe.fold_count, embargo * recipe.step).split(start, end))
 
 
 def _random_splits(dataset: Dataset, rows: pd.DataFrame, kind: FoldKind) -> list[Split]:
@@ -158,9 +160,9 @@ def _random_splits(dataset: Dataset, rows: pd.DataFrame, kind: FoldKind) -> list
     if kind == "grouped":
         column = recipe.group_column or recipe.series_column
         groups = pd.factorize(rows[column], use_na_sentinel=False)[0] if column else None
-        if groups is None or groups.max() + 1 < job.folds.k:
+        if groups is None or groups.max() + 1 < recipe.fold_count:
             raise JobError(
-                f"{job.source}: grouped folds need a group column with at least {job.folds.k} values. "
+                f"{job.source}: grouped folds need a group column with at least {recipe.fold_count} values. "
                 "Name one, lower folds.k, or choose another folds.kind."
             )
     if kind == "stratified":
@@ -168,7 +170,7 @@ def _random_splits(dataset: Dataset, rows: pd.DataFrame, kind: FoldKind) -> list
         if not recipe.targets[0].classes:
             labels = labels.rank(pct=True) * 10 // 1
         strata = labels.fillna(0).to_numpy(np.intp)
-    return list(random_splits(len(rows), job.folds.k, job.seed, strata, groups))
+    return list(random_splits(len(rows), recipe.fold_count, job.seed, strata, groups))
 
 
 def _roles(recipe: Recipe, rows: pd.DataFrame, train: np.ndarray, number: int) -> np.ndarray:

@@ -187,7 +187,7 @@ def _target(
         by_day = by(clock // recipe.day, blended, blocks, lambda day: day_name(recipe, day))
     sample = slice(None, None, max(1, len(result.y) // 100_000))
     forecasts = pd.DataFrame({name: result.forecasts[name][sample, -1] for name in result.weights})
-    per_fold = in_all // recipe.job.folds.k
+    per_fold = in_all // recipe.fold_count
     return TargetSummary(
         name=spec.name,
         classes=spec.classes,

@@ -242,6 +242,10 @@ class Recipe(ABC):
     def fold_kind(self) -> FoldKind:
         return "purged"
 
+    @property
+    def fold_count(self) -> int:
+        return self.job.folds.k or 5
+
     @abstractmethod
     def params(self, model: str, rows: int, features: int) -> Params:
         """Defaults for one model, given the size of its training set."""

@@ -52,7 +52,7 @@ def plan_tuning(dataset: Dataset, folder: Path) -> TuningPlan:
     place = places(dataset.recipe, rows)
     first = np.sort(place)[int((1 - HELD_OUT_SHARE) * len(place))]
     searched = np.flatnonzero((rows[END].to_numpy() if END in rows else place) < first)
-    if len(searched) < 4 * job.folds.k:
+    if len(searched) < 4 * dataset.recipe.fold_count:
         raise DataError(
             f"{job.source}: only {len(searched)} rows are left to search on once the last "
             f"{HELD_OUT_SHARE:.0%} are held out. Add more history, or lower folds.k."

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from foldcast.bootstrap import Blocks, Score
-from foldcast.dataset import POSITION, Dataset
+from foldcast.dataset import Dataset
 from foldcast.evaluation import BLEND, OutOfFold, blocks_for, out_of_fold
 from foldcast.fingerprint import fingerprint
 from foldcast.fitting import Fitted
@@ -36,8 +36,7 @@ class Ruler:
         scored = np.zeros(len(rows), dtype=bool)
         for result in results:
             scored[result.rows] = True
-        # Without a key, a row's ID is a hash of the columns in use, which a variant may change.
-        ids, position = rows[ID if recipe.layout.key else POSITION].to_numpy(), scored.cumsum() - 1
+        ids, position = rows[ID].to_numpy(), scored.cumsum() - 1
         content = (part for result in results for part in (ids[result.rows], result.y, result.weight))
         return cls(
             recipe.metric,

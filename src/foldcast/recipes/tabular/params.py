@@ -51,7 +51,7 @@ def default_params(model: str, rows: int, features: int, sparse: bool) -> Params
     }
     chosen = shared | own.get(model, {})
     if sparse:
-        few_rows = max(2, leaf_rows // 2)
+        few_rows = max(2, leaf_rows // 5)
         own = {
             "lightgbm": {
                 "depth": 12,
@@ -59,7 +59,13 @@ def default_params(model: str, rows: int, features: int, sparse: bool) -> Params
                 "leaf_rows": few_rows,
                 "l2": 5,
             },
-            "xgboost": {"depth": 7 + deeper, "column_share": 0.6, "row_share": 0.6, "l2": 10},
+            "xgboost": {
+                "depth": 7 + deeper,
+                "column_share": 0.6,
+                "row_share": 0.6,
+                "l2": 10,
+                "leaf_rows": few_rows,
+            },
             "catboost": {
                 "depth": min(8, 7 + deeper),
                 "learning_rate": 1.2 * step,

@@ -28,6 +28,7 @@ from foldcast.rules import Rule, finite, present
 
 _SECOND = 1_000_000
 _MOST_RULES = 30
+_ROWS_FOR_TEN_FOLDS = range(1_000, 100_000)
 
 
 class Tabular(Recipe):
@@ -213,6 +214,12 @@ class Tabular(Recipe):
         if self.time_column or self._order:
             return "walk_forward"
         return "grouped" if self.group_column else "stratified"
+
+    @property
+    def fold_count(self) -> int:
+        """Rare levels need every row, so where it is cheap each model of a sparse table gets nine tenths."""
+        pays = self.state and self._is_sparse and self.state["rows"] in _ROWS_FOR_TEN_FOLDS
+        return 10 if pays and not self.job.folds.k and self.fold_kind == "stratified" else super().fold_count
 
     def params(self, model: str, rows: int, features: int) -> Params:
         return default_params(model, rows, features, self._is_sparse)
