@@ -4,6 +4,7 @@ A recipe's suites are in the module of its name, as `row_suite(recipe, frame)` a
 key order, `feed_suites(recipe, good)`.
 """
 
+import gc
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -20,13 +21,14 @@ from foldcast.expectations.suites import Check, Outcome, Suite, feed_check, run_
 from foldcast.job import Job
 from foldcast.reading.layout import BOOKKEEPING, FILE, ROW, UNREADABLE
 from foldcast.recipes.base import Recipe
-from foldcast.rows import in_key_order, take
+from foldcast.rows import in_key_order
 from foldcast.snapshot import Snapshot
 from foldcast.store import now
 from foldcast.verdict import Finding, Verdict
 from foldcast.writing import write_table
 
 _SAMPLES = 5
+_LARGE_CELLS = 10_000_000
 
 
 def run_gate(recipe: Recipe, snapshot: Snapshot, folder: Path, own_data: bool = True) -> Verdict:
@@ -43,11 +45,13 @@ def run_gate(recipe: Recipe, snapshot: Snapshot, folder: Path, own_data: bool = 
     del standard, rows
 
     bad, quarantine = _quarantine(frame, outcomes, snapshot, folder)
-    good = in_key_order(recipe, take(frame, np.flatnonzero(~bad)))
+    good = in_key_order(recipe, frame, ~bad)
     feed = [_whole(recipe, good), *(suites.feed_suites(recipe, good) if len(good) else [])]
     feed = _with_actions(job, feed, strict=bool(len(good)))
     for suite, results in zip(feed, run_suites(feed, folder), strict=True):
         findings += [_finding(job, suite, outcome, suite.frame) for outcome in results]
+    if frame.size > _LARGE_CELLS:
+        gc.collect()  # GX's first context, now replaced by the second, holds the frame in reference cycles
 
     own_data = own_data and job.train_until is None
     counts = intake(recipe, frame, bad, compare=own_data)

@@ -11,11 +11,12 @@ import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.execution_engine import pandas_execution_engine
 
 from foldcast.files import write_json
 from foldcast.reading.layout import FILE, ROW, UNREADABLE
+from foldcast.reading.merge import key_numbers
 from foldcast.recipes.base import Recipe
-from foldcast.rows import row_ids
 from foldcast.rules import LARGEST, AtLeast, OneOf, Present, Rule, Within, applicable
 from foldcast.strays import days_astray
 from foldcast.verdict import Action
@@ -24,6 +25,8 @@ _SAVED_ROWS = 100
 _FULL_LISTS = ("unexpected_list", "unexpected_index_list")
 
 logging.getLogger("great_expectations.data_context.types.base").setLevel(logging.WARNING)
+# Under this many bytes GX hashes every cell to label its results, which takes longer than the checks do.
+pandas_execution_engine.HASH_THRESHOLD = 0
 
 
 @dataclass(frozen=True)
@@ -123,8 +126,8 @@ def standard_rows(recipe: Recipe, frame: pd.DataFrame) -> Suite:
         *map(from_rule, applicable(rules, measured)),
     ]
     if key := recipe.layout.key:
-        # GX's compound uniqueness groups the whole frame; one hashed column takes a fraction of the time.
-        measured["_key"] = row_ids(recipe, frame).view(np.int64)
+        # GX's compound uniqueness groups the whole frame; one column of numbers takes a fraction of the time.
+        measured["_key"] = key_numbers(frame, key)
         text = f"No two different rows have the same {' and '.join(key)}"
         checks.append(Check(text, gxe.ExpectColumnValuesToBeUnique(column="_key"), "quarantine", key))
     return Suite("rows", measured.drop(columns=[FILE, ROW]), checks)

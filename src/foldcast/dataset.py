@@ -18,7 +18,7 @@ from foldcast.snapshot import Snapshot, map_frame, write_frame
 
 END, SCALE, SPARSE, PHASE, CONTENT = "_end", "_scale", "_sparse", "_phase", "_content"
 POSITION = "_position"
-MAX_ROWS = 4_000_000
+MAX_ROWS = 2_000_000
 """Past this, rows whose labels overlap are scored at every second, fourth, … time step."""
 
 
@@ -106,13 +106,14 @@ def build_dataset(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
     check_disguise(recipe, features, values)
 
     folder.mkdir(parents=True, exist_ok=True)
-    rows = describe_rows(recipe, take(frame, at))
+    frame = take(frame, at)
+    rows = describe_rows(recipe, frame)
     rows[SCALE] = 1.0 if features.scale is None else features.scale
     rows[SPARSE] = False if features.sparse is None else features.sparse
     rows[PHASE] = rows[CLOCK] // recipe.step // every if CLOCK in rows else 0
     rows[POSITION] = at
     if clock is None or not recipe.series_column:
-        np.save(folder / "trained.npy", np.unique(content_ids(recipe, take(frame, at))))
+        np.save(folder / "trained.npy", np.unique(content_ids(recipe, frame)))
     rows[CONTENT] = _row_hashes(features.values)
     if end is not None:
         rows[END] = end[at]

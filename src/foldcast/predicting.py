@@ -107,8 +107,8 @@ def predict_rows(forecaster: Forecaster, rows: pd.DataFrame, context: pd.DataFra
 
 def forecast_newest(forecaster: Forecaster, snapshot: Snapshot) -> pd.DataFrame:
     """Forecasts for the rows of a validated snapshot whose labels are not known yet."""
-    frame, good = snapshot.screened()
-    recipe, clock = forecaster.recipe, forecaster.recipe.clock(frame)
+    recipe, frame = forecaster.recipe, snapshot.frame()
+    good, clock = snapshot.good(len(frame)), recipe.clock(frame)
     if clock is not None and forecaster.version.manifest["data"]["spans"] is not None:
         good &= clock >= _first_new_clock(forecaster, clock[good]) - reach(recipe)
     frame = take(frame, np.flatnonzero(good))
@@ -136,7 +136,7 @@ def sound_rows(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
     bad = bad_rows(recipe, frame)
     if recipe.layout.key:
         bad |= pd.Index(row_ids(recipe, frame)).duplicated(keep=False)
-    return in_key_order(recipe, without_labels(recipe, take(frame, np.flatnonzero(~bad))))
+    return in_key_order(recipe, without_labels(recipe, frame), ~bad)
 
 
 def _job_context(recipe: Recipe, rows: pd.DataFrame) -> pd.DataFrame:

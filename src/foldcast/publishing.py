@@ -67,7 +67,7 @@ def _new_rows(forecaster: Forecaster, store: Store, is_first: bool) -> tuple[pd.
     if in_time:
         since = trained["last_clock"] if is_first else store.recall("scored_since") or trained["last_clock"]
     frame = read_job_rows(recipe, None if since is None else since - reach(recipe), labelled=False).frame
-    frame = in_key_order(recipe, take(frame, np.flatnonzero(has_key(recipe, frame))))
+    frame = in_key_order(recipe, frame, has_key(recipe, frame))
     if in_time and len(frame):
         frame = take(frame, np.flatnonzero(days_astray(recipe, frame) == 0))
     new = np.zeros(len(frame), dtype=bool)

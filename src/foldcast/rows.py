@@ -99,8 +99,10 @@ def repeats(recipe: Recipe, ordered: pd.DataFrame) -> np.ndarray:
     return same
 
 
-def in_key_order(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
-    return take(frame, key_order(recipe, frame))
+def in_key_order(recipe: Recipe, frame: pd.DataFrame, kept: np.ndarray | None = None) -> pd.DataFrame:
+    """All the rows, or those where `kept` is true."""
+    order = key_order(recipe, frame)
+    return take(frame, order if kept is None else order[kept[order]])
 
 
 def take(frame: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:

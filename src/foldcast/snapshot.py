@@ -36,11 +36,24 @@ class Snapshot:
 
     def screened(self) -> tuple[pd.DataFrame, np.ndarray]:
         """The rows with untrusted cells made missing, and which rows are good."""
-        frame, faults = self.frame(), map_frame(self.folder / "faults.arrow")
-        for column, rows in faults.groupby("column")["row"]:
+        frame = self.frame()
+        for column, rows in self._faults().groupby("column")["row"]:
             if column:
-                frame[column] = frame[column].mask(frame.index.isin(rows))
-        return frame, ~frame.index.isin(faults["row"])
+                frame[column] = frame[column].mask(_marked(rows, len(frame)))
+        return frame, self.good(len(frame))
+
+    def good(self, count: int) -> np.ndarray:
+        """Which of the frame's `count` rows are not in quarantine."""
+        return ~_marked(self._faults()["row"], count)
+
+    def _faults(self) -> pd.DataFrame:
+        return map_frame(self.folder / "faults.arrow")
+
+
+def _marked(positions: pd.Series, count: int) -> np.ndarray:
+    marks = np.zeros(count, dtype=bool)
+    marks[positions] = True
+    return marks
 
 
 def write_frame(frame: pd.DataFrame, path: Path) -> None:

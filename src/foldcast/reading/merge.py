@@ -69,10 +69,9 @@ def merge(frame: pd.DataFrame, key: Sequence[str]) -> tuple[pd.DataFrame, list[s
     """Identical rows collapse, and a later file replaces an earlier one's. A file's own conflicts stay."""
     if not key or not set(key) <= set(frame.columns):
         return frame, []
-    identity = _identity(frame, key)
+    identity = key_numbers(frame, key)
     ordered = np.sort(identity)
     doubled = ordered[1:][ordered[1:] == ordered[:-1]]
-    doubled = doubled[doubled >= 0]
     del ordered
     if not len(doubled):
         return frame, []
@@ -97,8 +96,8 @@ def merge(frame: pd.DataFrame, key: Sequence[str]) -> tuple[pd.DataFrame, list[s
     return pd.DataFrame({name: frame.pop(name).array[keep] for name in list(frame)}, copy=False), notes
 
 
-def _identity(frame: pd.DataFrame, key: Sequence[str]) -> np.ndarray:
-    """One integer for each distinct key, and -1 where part of the key is missing."""
+def key_numbers(frame: pd.DataFrame, key: Sequence[str]) -> np.ndarray:
+    """One integer for each distinct key. A row that lacks part of its key gets a negative one of its own."""
     identity, span = np.zeros(len(frame), np.int64), 1
     missing = np.zeros(len(frame), bool)
     for name in key:
@@ -113,7 +112,7 @@ def _identity(frame: pd.DataFrame, key: Sequence[str]) -> np.ndarray:
         identity += codes
         span *= len(levels)
         missing |= codes < 0
-    identity[missing] = -1
+    identity[missing] = -1 - np.flatnonzero(missing)
     return identity
 
 

@@ -130,7 +130,8 @@ def _facts(verdict: Verdict) -> list[tuple[Any, ...]]:
 
 
 def _looked_at(recipe: Recipe, snapshot: Snapshot) -> dict[str, Any]:
-    frame, good = snapshot.frame(), snapshot.screened()[1]
+    frame = snapshot.frame()
+    good = snapshot.good(len(frame))
     if not len(frame):
         return {}
     parts: dict[str, Any] = {"profile": profile(frame.drop(columns=BOOKKEEPING))}
