@@ -43,7 +43,7 @@ def to_frame(tables: list[pa.Table], layout: Layout) -> pd.DataFrame:
     frame = {}
     for name in order:
         frame[name] = _values(columns.pop(name), sort=name != FILE)
-        if len(frame[name]) > 10**6:
+        if len(frame[name]) > 10**7:
             pa.default_memory_pool().release_unused()
     return pd.DataFrame(frame, copy=False)
 

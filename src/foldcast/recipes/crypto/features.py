@@ -6,12 +6,14 @@ No feature is a price level, which would let a tree memorise dates.
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
+from foldcast.environment import usable_cores
 from foldcast.recipes.base import FeatureSet
 
 LONG, SHORT = 960, 60
@@ -39,29 +41,34 @@ class Bars:
     volume: np.ndarray
 
 
-def bar_features(bars: Bars, at: np.ndarray, weights: np.ndarray) -> FeatureSet:
+def bar_features(bars: Bars, at: np.ndarray, weights: np.ndarray, cores: int | None = None) -> FeatureSet:
     """Features of the rows `at`. `weights` gives each asset's part in the market; zeros mean no market."""
     # A gap longer than the look-back is as good as any longer one, so it need take no more room.
     slot = np.minimum(np.diff(bars.step, prepend=bars.step[0]), LOOKBACK + 1).cumsum()
     span = max(4 * LOOKBACK, _CHUNK_CELLS // len(weights))
     wanted = slot[at]
     starts = np.flatnonzero(np.diff(wanted // span, prepend=-1))
-    names: list[str] = []
-    values = np.empty((0, 0), dtype=np.float32)
     scale, cold = np.empty(len(at)), np.empty(len(at), dtype=bool)
-    for first, last in zip(starts, [*starts[1:], len(at)], strict=True):
+
+    def stretch(first: int, last: int) -> tuple[list[str], np.ndarray]:
         rows = slice(*np.searchsorted(slot, [wanted[first] - LOOKBACK, wanted[last - 1] + 1]))
         origin = slot[rows.start]
         times, time_of = np.unique(wanted[first:last] - origin, return_inverse=True)
         panel = _Panel(bars, rows, slot[rows] - origin, times, weights)
         cell = time_of * len(weights) + bars.asset[at[first:last]]
         grids = {name: grid.astype(np.float32) for name, grid in chain(_moves(panel), _trading(panel))}
-        names, block = list(grids), np.stack(np.broadcast_arrays(*grids.values()))
-        if not first:
-            values = np.empty((len(at), len(names)), dtype=np.float32)
-        values[first:last] = block.reshape(len(names), -1).T[cell]
+        block = np.stack(np.broadcast_arrays(*grids.values()))
         scale[first:last] = panel.scale.ravel()[cell]
         cold[first:last] = panel.bars(LONG).ravel()[cell] < WARM
+        return list(grids), block.reshape(len(grids), -1).T[cell]
+
+    stretches = list(pairwise([*starts, len(at)]))
+    names, values = stretch(*stretches[0])
+    if later := stretches[1:]:
+        opening, values = values, np.empty((len(at), len(names)), dtype=np.float32)
+        values[: len(opening)] = opening
+        with ThreadPoolExecutor(usable_cores(cores)) as pool:
+            list(pool.map(lambda ends: np.copyto(values[slice(*ends)], stretch(*ends)[1]), later))
     return FeatureSet(names, values, scale=scale, cold=cold)
 
 

@@ -171,7 +171,7 @@ class Crypto(Recipe):
         asset, weights = self._assets(frame)
         columns = (frame[name].to_numpy() for name in (*PRICES, "Volume"))
         bars = Bars(self.grid(frame).steps(_times(frame)), asset, *columns)
-        return bar_features(bars, at, weights * (len(self._weights) > 1))
+        return bar_features(bars, at, weights * (len(self._weights) > 1), self.job.cores)
 
     def emphasis(self, scale: np.ndarray) -> np.ndarray:
         """Volatile rows decide the correlation, so they count for more than their scaled targets suggest."""
