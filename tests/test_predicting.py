@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import foldcast
+from foldcast.recipes import recipe_for
+from foldcast.rows import read_job_rows
 from foldcast.store import Store
 
 
@@ -26,6 +28,20 @@ def test_each_input_row_gets_a_forecast_in_the_inputs_order(job, later):
     assert list(ordered) == ["timestamp", "Asset_ID", "Target", "status"]
     assert set(ordered["status"]) == {"ok"}
     pd.testing.assert_frame_equal(result, ordered.loc[shuffled.index].reset_index(drop=True))
+
+
+def test_predict_reuses_the_parse_of_training_and_ignores_unreadable_labels(job, later, tmp_path, write_job):
+    bars = pd.read_parquet(job.parent / "train.parquet").assign(Target="pending")
+    bars.to_csv(tmp_path / "bars.csv", index=False)
+    copy = write_job(tmp_path, recipe="crypto", data="bars.csv")
+    store = Store(foldcast.load_job(copy).name)
+    shutil.copytree(Store(foldcast.load_job(job).name).folder, store.folder)
+    read_job_rows(recipe_for(foldcast.load_job(copy)))
+    parsed = set(store.read_cache.glob("*/*.parquet"))
+
+    pd.testing.assert_frame_equal(foldcast.predict(copy, later[:60]), foldcast.predict(job, later[:60]))
+    assert len(parsed) == 1
+    assert set(store.read_cache.glob("*/*.parquet")) == parsed
 
 
 def test_deleting_later_times_never_changes_an_earlier_forecast(job, later):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from foldcast.errors import JobError
 from foldcast.reading import read_table
-from foldcast.reading.layout import BOOKKEEPING, FILE, ROW, UNREADABLE, Table
+from foldcast.reading.layout import BOOKKEEPING, FILE, ROW, UNREADABLE, WRONG_KIND, Table
 from foldcast.reading.naming import plain
 from foldcast.recipes.base import Recipe
 from foldcast.rules import applicable
@@ -49,9 +49,15 @@ def until_cut_off(recipe: Recipe, table: Table) -> Table:
 
 
 def bad_rows(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
-    """Rows that break one of the recipe's rules, or hold a cell that could not be read."""
+    """Rows that break one of the recipe's rules, or hold a cell that could not be read.
+
+    A label counts only if the frame still has its column.
+    """
     measured = frame.assign(**recipe.measures(frame))
     bad = frame[UNREADABLE].notna().to_numpy(copy=True)
+    if bad.any():
+        dropped = tuple(WRONG_KIND.format(name) for name in recipe.label_columns if name not in frame)
+        bad &= ~frame[UNREADABLE].str.startswith(dropped, na=False).to_numpy(bool)
     for rule in applicable(recipe.rules(frame), measured):
         bad |= rule.broken(measured)
     return bad

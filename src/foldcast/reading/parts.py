@@ -14,7 +14,7 @@ from foldcast.reading import cells
 from foldcast.reading.cells import Typed
 from foldcast.reading.filenames import Named, from_file_name
 from foldcast.reading.formats import damage_explained, sheets
-from foldcast.reading.layout import FILE, ROW, UNREADABLE, Column, Layout
+from foldcast.reading.layout import FILE, ROW, UNREADABLE, WRONG_KIND, Column, Layout
 from foldcast.reading.naming import Match, match_columns, plain
 from foldcast.reading.sheet import Piece, Sheet, Wanted
 from foldcast.reading.times import calendar_days, looks_like_dates, times, times_of_day
@@ -176,7 +176,7 @@ def _blame(
     noun = "number" if cells.is_number(typed.values) else "time"
     noun = "day" if column.calendar else "time of day" if column.kind == "time_of_day" else noun
     quoted = [f": {str(cell)[:40]!r}" for cell in written.take(typed.bad[:_FAULT_TEXTS]).to_pylist()]
-    fault = f"{column.name} is not a {noun}"
+    fault = WRONG_KIND.format(column.name) + noun
     for at, row in enumerate(typed.bad.tolist()):
         faults.setdefault(start + row, fault + quoted[at] if at < len(quoted) else fault)
 

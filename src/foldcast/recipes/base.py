@@ -117,11 +117,12 @@ class Recipe(ABC):
 
     @property
     def input_layout(self) -> Layout:
-        """The layout of rows to predict, whose labels are optional and ignored."""
+        """The layout of rows to predict, whose labels are optional and ignored.
+
+        Where that equals `layout`, training and prediction share one parsed copy of the job's files.
+        """
         labels = self.label_columns
-        columns = (
-            replace(c, required=False, kind="text") if c.name in labels else c for c in self.layout.columns
-        )
+        columns = (replace(c, required=False) if c.name in labels else c for c in self.layout.columns)
         return replace(self.layout, columns=tuple(columns))
 
     def complete(self, table: Table) -> Table:
