@@ -130,6 +130,9 @@ def launch(user_env, tmp_path):
         with process:
             if process.poll() is None:
                 process.terminate()
+            # Prefect's worker turns SIGTERM into SIGINT, which a background shell has told it to ignore.
+            for stubborn in psutil.wait_procs([process], timeout=15)[1]:
+                stubborn.kill()
 
 
 @pytest.fixture
