@@ -11,6 +11,7 @@ import httpx
 import psutil
 import pytest
 
+import foldcast
 from foldcast.server.tracking import import_prefect, tracking
 
 COMMAND = """
@@ -106,6 +107,14 @@ def test_the_embedded_server_is_locked_down_shared_when_nested_and_gone_afterwar
     assert get_current_settings().api.url != api
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{api}/health")
+
+
+def test_a_request_that_the_server_fails_ends_in_a_sentence(server):
+    from prefect.client.orchestration import get_client
+
+    failure = pytest.raises(foldcast.FoldcastError, match=r"could not record the run .*422")
+    with failure, tracking(), get_client(sync_client=True) as client:
+        client.request("POST", "/flow_runs/", json={})
 
 
 @pytest.mark.slow

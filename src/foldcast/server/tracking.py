@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from foldcast.environment import home
+from foldcast.errors import FoldcastError
 from foldcast.server import process, stand_in, state
 
 _TRACKED: ContextVar[Path | None] = ContextVar("tracked", default=None)
@@ -23,7 +24,7 @@ def tracking(meanwhile: Callable[[], object] | None = None) -> Iterator[None]:
     embedded one that lasts as long as the block. `meanwhile` is called while that one starts. Enter this
     before importing anything heavy: a process without threads can share its imports with the server.
     """
-    with ExitStack() as stack:
+    with _server_faults_explained(), ExitStack() as stack:
         if _TRACKED.get() == home():
             if meanwhile:
                 meanwhile()
@@ -31,6 +32,20 @@ def tracking(meanwhile: Callable[[], object] | None = None) -> Iterator[None]:
             _connect(stack, meanwhile)
             stack.callback(_TRACKED.reset, _TRACKED.set(home()))
         yield
+
+
+@contextmanager
+def _server_faults_explained() -> Iterator[None]:
+    import httpx
+
+    try:
+        yield
+    except httpx.HTTPError as error:
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise FoldcastError(
+            f"Prefect's server could not record the run ({cause}). Check that it is up and that its disk has "
+            f"room, then run it again. An embedded one keeps its database and log in {state.folder()}."
+        ) from error
 
 
 def import_prefect() -> bool:
