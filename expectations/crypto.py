@@ -3,17 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from foldcast.expectations.suites import Suite, feed_check, standard_rows
+from foldcast.expectations.suites import Suite, feed_check
 from foldcast.recipes.base import DAY
 from foldcast.recipes.crypto.recipe import ASSET, PRICES, TIME, Crypto
 
 STUCK_BARS = 120
 COLLAPSED = 0.1
 """Of an asset's usual volume."""
-
-
-def row_suite(recipe: Crypto, frame: pd.DataFrame) -> Suite:
-    return standard_rows(recipe, frame)
 
 
 def feed_suites(recipe: Crypto, good: pd.DataFrame) -> list[Suite]:

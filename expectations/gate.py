@@ -1,7 +1,7 @@
 """The gate: runs a recipe's suites, quarantines bad rows, and decides whether the run may go on.
 
-A recipe's suites are in the module of its name, as `row_suite(recipe, frame)` and, on the good rows in
-key order, `feed_suites(recipe, good)`.
+The suite for single rows is made from the recipe's layout and rules. Those for the feed as a whole are in the
+module of its name, as `feed_suites(recipe, good)`, which gets the good rows in key order.
 """
 
 import gc
@@ -17,7 +17,7 @@ import pandas as pd
 from foldcast.acceptance import Intake, accept, intake
 from foldcast.errors import JobError
 from foldcast.expectations.custom import custom_checks
-from foldcast.expectations.suites import Check, Outcome, Suite, feed_check, run_suites
+from foldcast.expectations.suites import Check, Outcome, Suite, feed_check, run_suites, standard_rows
 from foldcast.job import Job
 from foldcast.reading.layout import BOOKKEEPING, FILE, ROW, UNREADABLE
 from foldcast.recipes.base import Recipe
@@ -38,7 +38,7 @@ def run_gate(recipe: Recipe, snapshot: Snapshot, folder: Path, own_data: bool = 
     """
     job, frame = recipe.job, snapshot.frame()
     suites = import_module(f"foldcast.expectations.{job.recipe}")
-    standard = suites.row_suite(recipe, frame)
+    standard = standard_rows(recipe, frame)
     rows = replace(standard, checks=[*standard.checks, *custom_checks(job)])
     [outcomes] = run_suites([rows], folder)
     findings = [_finding(job, rows, outcome, frame) for outcome in outcomes]

@@ -3,16 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from foldcast.expectations.suites import Suite, feed_check, standard_rows
+from foldcast.expectations.suites import Suite, feed_check
 from foldcast.recipes.orderbook.layout import AMOUNTS, ASK_SIZES, BID_SIZES, PRICES, SYMBOL
 from foldcast.recipes.orderbook.recipe import OrderBook
 from foldcast.recipes.orderbook.sessions import DAY
 
 STUCK_ROWS = 400
-
-
-def row_suite(recipe: OrderBook, frame: pd.DataFrame) -> Suite:
-    return standard_rows(recipe, frame)
 
 
 def feed_suites(recipe: OrderBook, good: pd.DataFrame) -> list[Suite]:

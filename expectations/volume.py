@@ -2,14 +2,10 @@
 
 import pandas as pd
 
-from foldcast.expectations.suites import Suite, feed_check, standard_rows
+from foldcast.expectations.suites import Suite, feed_check
 from foldcast.recipes.days import DATE
 from foldcast.recipes.volume.layout import ID, PRODUCT, TARGET, slots_of
 from foldcast.recipes.volume.recipe import Volume
-
-
-def row_suite(recipe: Volume, frame: pd.DataFrame) -> Suite:
-    return standard_rows(recipe, frame)
 
 
 def feed_suites(recipe: Volume, good: pd.DataFrame) -> list[Suite]:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 import foldcast
-from foldcast.expectations.suites import standard_rows
 from foldcast.job import Params
 from foldcast.reading import Column, Layout
 from foldcast.recipes import RECIPES
@@ -47,7 +46,7 @@ class Load(Recipe):
 
 
 def test_a_new_recipe_runs_through_every_flow(server, simulated_job, monkeypatch):
-    suite = SimpleNamespace(row_suite=standard_rows, feed_suites=lambda recipe, good: [])
+    suite = SimpleNamespace(feed_suites=lambda recipe, good: [])
     monkeypatch.setitem(sys.modules, "load_recipe", SimpleNamespace(Load=Load))
     monkeypatch.setitem(sys.modules, "foldcast.expectations.load", suite)
     monkeypatch.setitem(RECIPES, "load", "load_recipe:Load")

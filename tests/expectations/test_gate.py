@@ -27,7 +27,7 @@ def gate(tmp_path, write_job):
 
     def run(bars, **settings):
         bars.to_csv(tmp_path / "bars.csv", index=False)
-        run.job = load_job(write_job(tmp_path, name=name, recipe="crypto", data="bars.csv", **settings))
+        run.job = load_job(write_job(tmp_path, name=name, recipe="crypto", **{"data": "bars.csv"} | settings))
         recipe, folder = recipe_for(run.job), tmp_path / f"run{next(runs)}"
         run.snapshot = Snapshot.of(read_job_rows(recipe), folder)
         return run_gate(recipe, run.snapshot, folder)
@@ -119,6 +119,13 @@ def test_one_corrupt_day_cannot_hide_in_good_history(gate):
     for _ in range(2):
         assert "10 of 180 new rows are bad, and the tolerance is 5" in gate(bars).reason
     assert gate(bars, validation={"tolerance": {"rows": 10}}).passed
+
+
+def test_nor_can_a_corrupt_file_that_is_added_to_the_list(gate, tmp_path):
+    bars = market(5050)
+    bars[10_000:].assign(Volume=-1).to_csv(tmp_path / "day.csv", index=False)
+    assert gate(bars[:10_000]).passed
+    assert "100 of 100 new rows are bad" in gate(bars[:10_000], data=["bars.csv", "day.csv"]).reason
 
 
 def test_too_few_rows_are_refused(gate):
