@@ -1,10 +1,11 @@
 """The one feature function: the recipe's features and the user's own, as the job selects them."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
 
@@ -17,13 +18,21 @@ from foldcast.per_series import SERIES, series_codes
 from foldcast.recipes.base import FeatureSet, Recipe
 from foldcast.rows import without_labels
 
+Sources = Mapping[str, bytes]
+"""The source of modules that lie beside the job file, by name."""
 
-def compute_features(recipe: Recipe, frame: pd.DataFrame, at: np.ndarray) -> FeatureSet:
-    """Features of the rows `at` in a frame of good rows in key order. No feature function sees a label."""
+
+def compute_features(
+    recipe: Recipe, frame: pd.DataFrame, at: np.ndarray, kept: Sources | None = None
+) -> FeatureSet:
+    """Features of the rows `at` in a frame of good rows in key order. No feature function sees a label.
+
+    `kept` takes the place of the modules beside the job file.
+    """
     frame = without_labels(recipe, frame)
     features = recipe.features(frame, at)
     for custom in recipe.job.features.custom:
-        added = _custom_columns(recipe.job, custom, frame, features.names)
+        added = _custom_columns(recipe.job, custom, frame, features.names, kept)
         values = np.hstack([features.values, added.iloc[at].to_numpy(np.float32, na_value=np.nan)])
         features = replace(features, names=[*features.names, *added.columns], values=values)
     features = _selected(recipe.job, features)
@@ -41,18 +50,34 @@ def reach(recipe: Recipe) -> int:
     return recipe.step * max([recipe.lookback, *(custom.lookback for custom in recipe.job.features.custom)])
 
 
-def custom_code(job: Job) -> dict[str, str]:
-    """The source of each module that the job's own features come from."""
-    names = {custom.function.partition(":")[0] for custom in job.features.custom}
-    return {
-        name: Path(str(_module(job, name).__file__)).read_text(encoding="utf-8") for name in sorted(names)
-    }
+def local_sources(job: Job) -> Sources:
+    paths = {name: _beside(job, name) for name in _module_names(job) if job.file}
+    return {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
 
 
-def _custom_columns(job: Job, custom: CustomFeature, frame: pd.DataFrame, taken: list[str]) -> pd.DataFrame:
+def custom_code(job: Job, kept: Sources | None = None) -> dict[str, str]:
+    """A digest of each module that the job's own features come from, also of an installed one."""
+    local = local_sources(job) if kept is None else kept
+    installed = {name: _module(job, name, local) for name in _module_names(job) if name not in local}
+    sources = {name: Path(str(module.__file__)).read_bytes() for name, module in installed.items()}
+    return {name: sha256(source).hexdigest() for name, source in sorted({**sources, **local}.items())}
+
+
+def _module_names(job: Job) -> list[str]:
+    return sorted({custom.function.partition(":")[0] for custom in job.features.custom})
+
+
+def _beside(job: Job, name: str) -> Path:
+    return Path(job.file or "").parent / f"{name.replace('.', '/')}.py"
+
+
+def _custom_columns(
+    job: Job, custom: CustomFeature, frame: pd.DataFrame, taken: list[str], kept: Sources | None
+) -> pd.DataFrame:
     module, _, name = custom.function.partition(":")
     where = f"{job.source}: the feature function {custom.function}"
-    function: Callable[[pd.DataFrame], object] | None = getattr(_module(job, module), name, None)
+    local = local_sources(job) if kept is None else kept
+    function: Callable[[pd.DataFrame], object] | None = getattr(_module(job, module, local), name, None)
     if not callable(function):
         raise JobError(f"{where} does not exist. Check its name.")
     try:
@@ -69,12 +94,11 @@ def _custom_columns(job: Job, custom: CustomFeature, frame: pd.DataFrame, taken:
     return columns
 
 
-def _module(job: Job, name: str) -> ModuleType:
-    beside = job.file.parent / f"{name.replace('.', '/')}.py" if job.file else None
+def _module(job: Job, name: str, local: Sources) -> ModuleType:
     try:
-        if beside and beside.is_file():
-            return _run_source(beside, beside.read_bytes())
-        return importlib.import_module(name)
+        return (
+            _run_source(_beside(job, name), local[name]) if name in local else importlib.import_module(name)
+        )
     except Exception as error:
         raise JobError(
             f"{job.source}: cannot import {name} for features.custom ({error!r}). "

@@ -10,7 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from foldcast.environment import usable_cores
-from foldcast.errors import StoreError
+from foldcast.errors import JobError, StoreError
 from foldcast.features import compute_features, custom_code
 from foldcast.fingerprint import fingerprint
 from foldcast.job import Job
@@ -22,6 +22,8 @@ from foldcast.recipes.base import Arrays, FeatureSet
 from foldcast.rows import content_ids
 from foldcast.store import Version
 
+CODE = "features/"
+"""The folder in which a version keeps the modules that lay beside its job file."""
 _ROWS_AT_ONCE = 20_000
 _CURRENT = ("name", "data", "exchange", "assets", "labels", "columns", "reading", "publish", "cores", "file")
 """Where the data is, and how to read it, comes from today's job. All else is as the version was trained."""
@@ -41,10 +43,16 @@ class Forecaster:
         self.recipe = recipe_for(
             trained.model_copy(update={key: getattr(job, key) for key in _CURRENT}), version.manifest["state"]
         )
-        if fingerprint(custom_code(self.recipe.job)) != version.manifest["custom_code"]:
+        kept = (version.file(name) for name in version.manifest["checksums"] if name.startswith(CODE))
+        self._sources = {path.stem: path.read_bytes() for path in kept}
+        try:
+            code = fingerprint(custom_code(self.recipe.job, self._sources))
+        except JobError:
+            code = None
+        if code != version.manifest["custom_code"]:
             raise StoreError(
-                f"{job.source}: your features' module has changed since {version.name} was trained, "
-                "so its forecasts would be wrong. Retrain and promote the new version, or undo the change."
+                f"{job.source}: an installed module of your features has changed or gone since "
+                f"{version.name} was trained. Retrain, or install it as it was."
             )
 
     @cached_property
@@ -59,7 +67,7 @@ class Forecaster:
         self._targets  # noqa: B018
 
     def features(self, frame: pd.DataFrame, at: np.ndarray) -> FeatureSet:
-        features = compute_features(self.recipe, frame, at)
+        features = compute_features(self.recipe, frame, at, self._sources)
         if features.names != self.version.manifest["features"]:
             changed = sorted(set(features.names) ^ set(self.version.manifest["features"])) or ["their order"]
             raise StoreError(
@@ -118,8 +126,13 @@ class Forecaster:
         if spans is None:
             return np.isin(content_ids(self.recipe, rows), np.load(self.version.file("trained.npy")))
         series, clock = rows[self.recipe.series_column].array, self.recipe.clock(rows)
-        bounds = np.array([spans.get(name, (1, 0)) for name in series.categories.tolist()] + [(1, 0)])
-        return (bounds[series.codes, 0] <= clock) & (clock <= bounds[series.codes, 1])
+        assert clock is not None
+        seen = clock <= self.version.manifest["data"]["last_clock"]
+        early = np.flatnonzero(seen)
+        for code, at in pd.Series(early).groupby(series.codes[early]).indices.items() if len(early) else ():
+            edges = np.reshape(spans.get(series.categories[code], []), (-1, 2)) + np.array([0, 1])
+            seen[early[at]] = np.searchsorted(edges.ravel(), clock[early[at]], "right") % 2
+        return seen
 
     @property
     def _stored(self) -> list[dict[str, Any]]:

@@ -16,10 +16,12 @@ from foldcast.forecaster import Forecaster
 from foldcast.job import Job
 from foldcast.recipes import recipe_for
 from foldcast.recipes.base import Recipe
-from foldcast.rows import ID, WEIGHT
+from foldcast.rows import ID, WEIGHT, take
 from foldcast.store import Store, Version
 
 _FEWEST_SHARED = 100
+_RELABELLED = 0.02
+"""The share of shared rows with another label, from which both are also scored on the champion's labels."""
 
 
 @dataclass(frozen=True)
@@ -46,21 +48,28 @@ def serving_champion(job: Job) -> Version | None:
 def decide_and_apply(job: Job, challenger: Version) -> Decision:
     store = Store(job.name)
     with store.lock("champion"):
-        reign = store.reign()
+        reign, champion, fault = store.reign(), None, None
         try:
-            champion = serving_champion(job)
+            champion = store.champion() if reign.champion else None
+            serving_champion(job)
         except StoreError as error:
-            decision = Decision(True, f"Promoted, because the champion cannot serve: {error}", reign.champion)
-        else:
-            decision = decide(challenger, champion, reign.held)
+            fault = f"the champion cannot serve: {error}"
+        decision = decide(challenger, champion, reign.held, fault)
         if decision.promoted:
             crown(store, challenger.name)
     return decision
 
 
-def decide(challenger: Version, champion: Version | None, held: bool = False) -> Decision:
-    """Fresher wins, unless it is significantly worse than the champion or than the naive baseline."""
+def decide(
+    challenger: Version, champion: Version | None, held: bool = False, fault: str | None = None
+) -> Decision:
+    """Fresher wins, unless it is significantly worse than the champion or than the naive baseline.
+
+    A champion with a `fault` is not compared by score. The other grounds for holding back still count.
+    """
     new = challenger.manifest
+    if champion is None and fault:
+        return Decision(True, f"Promoted, because {fault}")
     if champion is None:
         unproven = new["leaky"] or not (new["skill"]["low"] or 0) > 0
         return Decision(
@@ -69,9 +78,8 @@ def decide(challenger: Version, champion: Version | None, held: bool = False) ->
     old, name = champion.manifest, champion.name
 
     def held_back(why: str, gain: Score | None = None) -> Decision:
-        return Decision(
-            False, f"Held back: {why}. {name} stays; `foldcast promote` overrides this.", name, gain
-        )
+        reason = f"Held back: {why}. {name} stays; `foldcast promote` overrides this."
+        return Decision(False, f"{reason} But {fault}" if fault else reason, name, gain)
 
     if held:
         return held_back(f"the rollback to {name} holds until you lift it")
@@ -86,11 +94,13 @@ def decide(challenger: Version, champion: Version | None, held: bool = False) ->
         )
     if (new["skill"]["high"] or 0) < 0:
         return held_back("it is significantly worse than the naive baseline")
+    if fault:
+        return Decision(True, f"Promoted, because {fault}", name)
     if old["leaky"]:
         return Decision(True, f"Promoted: its score is honest, and that of {name} was leaky.", name)
 
-    gain, shared = _paired_gain(recipe, challenger, old_recipe, champion)
-    if gain is None:
+    fresh, reigning = _shared_rows(challenger, champion)
+    if len(fresh) < _FEWEST_SHARED:
         sign = recipe.metric.sign
         best, worst = (
             (new["score"]["high"], old["score"]["low"])
@@ -102,9 +112,21 @@ def decide(challenger: Version, champion: Version | None, held: bool = False) ->
         return Decision(
             True, f"Promoted: it shares no rows with {name}, and its own score is no worse.", name
         )
-    compared = f"on {shared:,} shared rows its gain over {name} is {gain}"
+    # Each is first scored on its own labels. Were it the challenger's alone, corrupt ones would sink both.
+    gain = _paired_gain(recipe, fresh, old_recipe, reigning)
+    compared = f"on {len(fresh):,} shared rows its gain over {name} is {gain}"
     if gain.high < 0:
         return held_back(f"{compared}, which is significantly worse", gain)
+    # Corrupt labels can also be easier to predict than true ones.
+    labels = [target.name for target in recipe.targets]
+    if (
+        recipe.targets == old_recipe.targets
+        and (share := _differing(fresh[labels], reigning[labels])) > _RELABELLED
+    ):
+        on_old = _paired_gain(recipe, fresh.assign(**reigning[labels]), old_recipe, reigning)
+        if on_old.high < 0:
+            changed = f"{share:.0%} of the labels have changed, and on the old ones its gain is {on_old}"
+            return held_back(f"{changed}, which is significantly worse", on_old)
     return Decision(True, f"Promoted: {compared}, so it is not significantly worse.", name, gain)
 
 
@@ -112,15 +134,18 @@ def _recipe(version: Version) -> Recipe:
     return recipe_for(Job.model_validate(version.manifest["job"]), version.manifest["state"])
 
 
-def _paired_gain(
-    recipe: Recipe, challenger: Version, old_recipe: Recipe, champion: Version
-) -> tuple[Score | None, int]:
-    """Each is scored against its own labels. Were it the challenger's alone, corrupt ones would sink both."""
+def _shared_rows(challenger: Version, champion: Version) -> tuple[pd.DataFrame, pd.DataFrame]:
     new, old = (pd.read_parquet(version.file("oof.parquet")) for version in (challenger, champion))
     _, in_new, in_old = np.intersect1d(new[ID], old[ID], return_indices=True)
-    if len(in_new) < _FEWEST_SHARED:
-        return None, len(in_new)
-    new, old = new.take(in_new), old.take(in_old)
+    return take(new, in_new), take(old, in_old)
+
+
+def _differing(new: pd.DataFrame, old: pd.DataFrame) -> float:
+    """The share of labels that differ by more than rounding. One that either lacks does not count."""
+    return float(((new - old).abs() > 1e-3 * old.std()).to_numpy().mean())
+
+
+def _paired_gain(recipe: Recipe, new: pd.DataFrame, old_recipe: Recipe, old: pd.DataFrame) -> Score:
     blocks, gains = blocks_for(recipe, new), []
     for targets in zip(recipe.targets, old_recipe.targets, strict=True):
         rows = np.flatnonzero(
@@ -137,4 +162,4 @@ def _paired_gain(
             for frame, target in zip((new, old), targets, strict=True)
         )
         gains.append(recipe.metric.sign * (fresh - reigning))
-    return blocks.interval(np.mean(gains, axis=0)), len(new)
+    return blocks.interval(np.mean(gains, axis=0))

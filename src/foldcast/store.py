@@ -126,7 +126,7 @@ class Store:
 
     def version(self, name: str) -> Version:
         self.check_format()
-        name, names = f"v{name.removeprefix('v')}", self.version_names()
+        name, names = f"v{str(name).removeprefix('v')}", self.version_names()
         if name not in names:
             choice = f"Choose from {', '.join(names)}." if names else "Run `foldcast retrain` first."
             raise StoreError(f"{self.folder}: there is no version {name}. {choice}")

@@ -12,11 +12,11 @@ import pandas as pd
 from foldcast import drift
 from foldcast.dataset import Dataset
 from foldcast.evaluation import BLEND, NAIVE, OutOfFold
-from foldcast.features import custom_code
+from foldcast.features import custom_code, local_sources
 from foldcast.files import atomic, checksum, to_json
 from foldcast.fingerprint import code_fingerprint, fingerprint
 from foldcast.fitting import Fitted
-from foldcast.forecaster import Forecaster
+from foldcast.forecaster import CODE, Forecaster
 from foldcast.job import Job, without_secrets
 from foldcast.predicting import forecast_newest
 from foldcast.rows import CLOCK, ID, PLACE, WEIGHT, naming_columns
@@ -26,6 +26,7 @@ from foldcast.store import FORMAT, Store, Version, now
 from foldcast.summary import Summary
 
 _LIBRARIES = ("foldcast", "lightgbm", "xgboost", "catboost", "numpy", "pandas", "scikit-learn")
+_MOST_GAPS = 50
 _NO_EFFECT = {
     "schedule",
     "publish",
@@ -54,6 +55,10 @@ def write_version(
     folder = store.next_version_folder()
     with atomic(folder) as partial:
         (partial / "models").mkdir(parents=True)
+        sources = local_sources(job)
+        for name, source in sources.items():
+            (partial / CODE).mkdir(exist_ok=True)
+            (partial / CODE / f"{name}.py").write_bytes(source)
         served = [fitted for fitted in fits if plan.serves(fitted.fit.fold.number)]
         manifest = {
             "format": FORMAT,
@@ -66,7 +71,7 @@ def write_version(
             "data": {"fingerprint": snapshot.fingerprint} | _extent(dataset, partial),
             "state": dataset.state,
             "features": dataset.names,
-            "custom_code": fingerprint(custom_code(job)),
+            "custom_code": fingerprint(custom_code(job, sources)),
             "metric": summary.metric,
             "title": summary.title,
             "score": summary.scores[BLEND],
@@ -98,7 +103,7 @@ def _checksums(folder: Path) -> dict[str, str]:
 
 
 def _extent(dataset: Dataset, folder: Path) -> dict[str, Any]:
-    """Which rows were trained on: a span of time for each series, or else a hash of every row."""
+    """Which rows were trained on: spans of time for each series, or else a hash of every row."""
     recipe, rows = dataset.recipe, dataset.rows()
     extent: dict[str, Any] = {
         "rows": len(rows),
@@ -115,11 +120,19 @@ def _extent(dataset: Dataset, folder: Path) -> dict[str, Any]:
             "last": recipe.describe_clock(last),
         }
     if CLOCK in rows and recipe.series_column:
-        spans = rows.groupby(recipe.series_column, observed=True)[CLOCK].agg(["min", "max"])
-        extent["spans"] = dict(zip(spans.index, spans.to_numpy().tolist(), strict=True))
+        clocks = rows.groupby(recipe.series_column, observed=True)[CLOCK]
+        extent["spans"] = {name: _spans(clock.to_numpy(), recipe.horizon) for name, clock in clocks}
     else:
         shutil.copyfile(dataset.folder / "trained.npy", folder / "trained.npy")
     return extent
+
+
+def _spans(clock: np.ndarray, horizon: int) -> list[int]:
+    """The first and last time of each stretch, in turn. The longest gaps that no label bridges part them."""
+    gaps = np.diff(clock)
+    longest = np.argsort(-gaps, kind="stable")[:_MOST_GAPS]
+    before = np.sort(longest[gaps[longest] > (horizon + 1) * np.median(gaps)]) if len(gaps) else longest
+    return clock[np.sort(np.concatenate([[0, len(clock) - 1], before, before + 1]))].tolist()
 
 
 def _target(

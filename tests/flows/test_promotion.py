@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import foldcast
@@ -43,6 +44,29 @@ def test_a_challenger_that_learned_nothing_is_held_back(retrain):
     assert foldcast.status(retrain.job).champion == "v1"
 
 
+def test_corrupt_labels_that_are_as_easy_to_predict_do_not_win(retrain):
+    labels = pd.read_parquet(retrain.store.champion().file("oof.parquet"))
+    bars = BARS.copy()
+    bars.loc[: len(labels) - 1, "Target"] = -labels["Target"].to_numpy()
+    outcome = retrain(bars)
+    assert not outcome.promoted
+    assert "100% of the labels have changed" in outcome.decision
+
+
+def test_a_version_keeps_the_feature_code_that_it_was_trained_with(retrain, tmp_path):
+    module = tmp_path / "own.py"
+    module.write_text("def width(bars):\n    return bars.High / bars.Low\n")
+    retrain(features={"custom": [{"function": "own:width", "lookback": 0}]})
+    promote(str(retrain.job))
+    before = foldcast.predict(retrain.job, BARS[-400:])
+
+    module.write_text("def width(bars):\n    return bars.Low\n")
+    pd.testing.assert_frame_equal(foldcast.predict(retrain.job, BARS[-400:]), before)
+    module.unlink()
+    assert "shared rows" in retrain().decision
+    pd.testing.assert_frame_equal(foldcast.predict(retrain.job, BARS[-400:], version=2), before)
+
+
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
@@ -81,10 +105,12 @@ def test_retention_keeps_the_champion_and_its_predecessor(retrain):
 
 def test_a_damaged_version_is_never_promoted_and_a_damaged_champion_is_replaced(retrain):
     next(retrain.store.champion().folder.glob("models/*")).write_text("")
+    leaky = retrain(folds={"kind": "shuffled"})
+    assert (leaky.promoted, "cannot serve" in leaky.decision) == (False, True)
     assert "cannot serve" in retrain().decision
     with pytest.raises(foldcast.StoreError, match="damaged"):
         foldcast.rollback(retrain.job)
-    assert foldcast.status(retrain.job).champion == "v2"
+    assert foldcast.status(retrain.job).champion == "v3"
 
 
 def test_a_store_in_a_newer_format_is_refused(retrain):
