@@ -1,4 +1,4 @@
-"""Scoring new rows, and later scoring those forecasts."""
+"""Scoring new rows."""
 
 import pandas as pd
 

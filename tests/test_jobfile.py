@@ -34,6 +34,7 @@ def test_a_file_saved_by_windows_loads(load, encoding):
     [
         (BASE + "fold: {k: 3}", "unknown key 'fold'. Did you mean 'folds'"),
         (BASE + "params: {learningrate: 1}", "Did you mean 'learning_rate'"),
+        ("name: a\nrecipe: crypto\ndata: bars\npublish: bars/", "publish is the data folder"),
         (BASE + "features: {custom: [{function: 'a:b', look: 1}]}", "Did you mean 'lookback'"),
         (BASE + "options: {horizn: 5}", "'options.horizn'. Did you mean 'horizon'"),
         (BASE + "target: y", "no use for 'target'"),

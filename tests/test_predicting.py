@@ -87,6 +87,45 @@ def test_rows_that_were_trained_on_are_marked(job):
     assert status.value_counts()[["seen", "ok"]].tolist() == [600 - 16 * 6, 16 * 6]
 
 
+def test_a_period_that_training_lacked_is_not_marked_as_seen(server, job, tmp_path, write_job):
+    bars = pd.read_parquet(job.parent / "train.parquet")
+    pd.concat([bars[:4200], bars[6000:]]).to_parquet(tmp_path / "bars.parquet")
+    holed = write_job(tmp_path, recipe="crypto", data="bars.parquet", models=["lightgbm"])
+    foldcast.retrain(holed)
+    seen = foldcast.predict(holed, bars[3600:6600])["status"] == "seen"
+    assert (seen[:400].all(), seen[610:2390].any(), seen[2410:].all()) == (True, False, True)
+
+
+def test_a_file_that_names_no_asset_continues_the_only_one(server, job, later, tmp_path, write_job):
+    def write(bars, name):
+        bars[bars["Asset_ID"] == 0].drop(columns="Asset_ID").to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    write(pd.read_parquet(job.parent / "train.parquet"), "BTCUSDT.csv")
+    single = write_job(tmp_path, recipe="crypto", data="BTCUSDT.csv", models=["lightgbm"])
+    foldcast.retrain(single)
+    named, bare, other = (
+        foldcast.predict(single, write(later, name)) for name in ("BTCUSDT-new.csv", "new.csv", "ETH.csv")
+    )
+    pd.testing.assert_frame_equal(bare, named, check_dtype=False, check_categorical=False)
+    assert (other["Asset_ID"][0], other["status"][0]) == ("ETH", "cold")
+    with pytest.raises(foldcast.DataError, match=r"new\.csv: neither a column nor the file's name"):
+        foldcast.predict(job, tmp_path / "new.csv")
+
+
+def test_longer_bars_are_refused_but_a_sample_of_known_ones_is_scored(job, later):
+    with pytest.raises(foldcast.DataError, match="5 times as far apart"):
+        foldcast.predict(job, later[later["timestamp"] % 300 == 0])
+    known = pd.read_parquet(job.parent / "train.parquet")
+    assert len(foldcast.predict(job, known[known["timestamp"] % 300 == 0])) > 1000
+
+
+def test_wrong_arguments_are_errors_of_the_job(job):
+    for arguments in ({"models": ["lgbm"]}, {"learning_rate": 3}):
+        with pytest.raises(foldcast.JobError, match=next(iter(arguments))):
+            foldcast.retrain(job, **arguments)
+
+
 def test_a_missing_column_is_refused_by_name(job, later):
     with pytest.raises(foldcast.DataError, match="Close"):
         foldcast.predict(job, later.drop(columns="Close"))

@@ -9,9 +9,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from foldcast import champion
-from foldcast.errors import FoldcastError, as_foldcast_error
+from foldcast.errors import FoldcastError, JobError, as_foldcast_error
 from foldcast.job import Booster, Job
-from foldcast.jobfile import load_job
+from foldcast.jobfile import load_job, override
 from foldcast.standing import Standing, standing
 from foldcast.store import Store
 
@@ -53,12 +53,13 @@ def retrain(
 
     Without `force`, unchanged data and settings train nothing. Refused data raises `Refused`.
     """
-    boosters = [f"foldcast.models.{name}" for name in models or load_job(job).models]
+    spec = override(load_job(job), {"models": models} if models else {})
+    boosters = [f"foldcast.models.{name}" for name in spec.models]
     return run_flow(
         "retrain",
         job,
         [*_GATE, *boosters] if force else [],
-        models=list(models),
+        models=spec.models if models else [],
         folds=folds or 0,
         cut_off="" if train_until is None else str(train_until),
         learning_rate=learning_rate or 0,
@@ -160,4 +161,9 @@ def run_flow(name: str, job: PathLike, preload: Sequence[str] = (), /, **paramet
             import_module(module)
 
     with as_foldcast_error(), tracking(meanwhile):
-        return getattr(import_module(f"foldcast.flows.{name}"), name)(path, **parameters)
+        from prefect.exceptions import ParameterTypeError
+
+        try:
+            return getattr(import_module(f"foldcast.flows.{name}"), name)(path, **parameters)
+        except ParameterTypeError as error:
+            raise JobError(f"{name}: {' '.join(str(error).split())}. Change that argument.") from None

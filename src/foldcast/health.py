@@ -17,7 +17,7 @@ from foldcast.forecaster import Forecaster
 from foldcast.ledger import TASK, read_ledger
 from foldcast.predicting import COLD, OK, SPARSE, STATUS, predict_rows, sound_rows
 from foldcast.recipes.base import Recipe
-from foldcast.rows import CLOCK, ID, WEIGHT, describe_rows, row_ids, take
+from foldcast.rows import CLOCK, ID, WEIGHT, describe_rows, ledger_ids, take
 from foldcast.snapshot import Snapshot
 from foldcast.store import Store
 from foldcast.summary import GroupScore, day_name
@@ -115,7 +115,7 @@ def _matured(
     labels = recipe.labels(frame).values
     known = good[~np.isnan(labels[good]).all(axis=1)]
     counted = ledger[ledger[STATUS].isin(_COUNTED) & (ledger[TASK] == recipe.task)]
-    _, in_data, in_ledger = np.intersect1d(row_ids(recipe, frame)[known], counted[ID], return_indices=True)
+    _, in_data, in_ledger = np.intersect1d(ledger_ids(recipe, frame)[known], counted[ID], return_indices=True)
     order = np.argsort(in_data)
     known, counted = known[in_data[order]], take(counted, in_ledger[order])
     described = describe_rows(recipe, frame.take(known))

@@ -97,7 +97,12 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 def _anchored(job: Job, folder: Path) -> Job:
     given = {key: getattr(job, key) for key in ("assets", "labels", "publish")}
     paths = {key: _absolute(path, folder) for key, path in given.items() if path}
-    return job.model_copy(update=paths | {"data": [_absolute(path, folder) for path in job.data]})
+    data = [_absolute(path, folder) for path in job.data]
+    if paths.get("publish") in data:
+        raise JobError(
+            f"{job.source}: publish is the data folder, so forecasts would be read as data. Choose another."
+        )
+    return job.model_copy(update=paths | {"data": data})
 
 
 def _absolute(path: str, folder: Path) -> str:

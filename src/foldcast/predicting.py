@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,7 +13,9 @@ from pandas.api.types import union_categoricals
 from foldcast.errors import DataError
 from foldcast.features import reach
 from foldcast.forecaster import Forecaster
-from foldcast.reading import FILE, read_rows
+from foldcast.reading import FILE, Table, read_rows
+from foldcast.reading.filenames import names_no_asset
+from foldcast.reading.layout import FROM_FILE_NAME
 from foldcast.recipes.base import FeatureSet, Recipe
 from foldcast.rows import (
     bad_rows,
@@ -34,6 +36,7 @@ BAD, DOUBLED, SPARSE = "fallback_bad", "fallback_duplicate", "fallback_sparse"
 STATUSES = (OK, COLD, SEEN, BAD, DOUBLED, SPARSE)
 _STATUS_TYPE = pd.CategoricalDtype(STATUSES)
 _NEWEST_ROWS = 1_000
+_STEPS_TO_JUDGE = 50
 
 Data: TypeAlias = pd.DataFrame | Path | str | Sequence[str]
 
@@ -60,9 +63,10 @@ class Prediction:
 def predict_data(forecaster: Forecaster, data: Data, submission: bool = False) -> pd.DataFrame:
     """One row for each row of a file, folder or DataFrame, in its order, with context from the job's data."""
     recipe = forecaster.recipe
-    table = read_rows(data, recipe.input_layout, recipe.job)
+    table = _with_known_series(forecaster, read_rows(data, recipe.input_layout, recipe.job))
     assert table.echo is not None
     prediction = predict_rows(forecaster, table.frame, None)
+    _check_step(recipe, prediction, table.frame[FILE].cat.categories[0])
     frame = prediction.frame(forecaster, table.echo)
     if not submission:
         return frame
@@ -73,6 +77,36 @@ def predict_data(forecaster: Forecaster, data: Data, submission: bool = False) -
             "Give it the competition's test file, or leave out --submission."
         )
     return frame[[*keys, *(target.name for target in recipe.targets)]]
+
+
+def _with_known_series(forecaster: Forecaster, table: Table) -> Table:
+    """A file such as new.csv, without a series column, continues the version's series if it has only one."""
+    column, known = forecaster.recipe.series_column, list(forecaster.version.manifest["data"]["spans"] or ())
+    if not column or table.echo is None or FROM_FILE_NAME.format(column) not in table.notes:
+        return table
+    named, files = (table.frame[name].cat.categories for name in (column, FILE))
+    if named.isin(known).any() or len(named) > 1 or not all(map(names_no_asset, files)):
+        return table
+    if len(known) > 1:
+        raise DataError(
+            f"{files[0]}: neither a column nor the file's name says which {forecaster.recipe.series_title} "
+            f"this is. Add a column {column}, or name the file after it, as in {known[0]}.csv."
+        )
+    frame = table.frame.assign(**{column: table.frame[column].cat.rename_categories(known)})
+    return replace(table, frame=frame, echo=table.echo.assign(**{column: known[0]}))
+
+
+def _check_step(recipe: Recipe, prediction: Prediction, file: str) -> None:
+    """Refuse rows at a steady, longer interval, unless the job's own data has the rows between them."""
+    if not recipe.horizon or prediction.context is None or prediction.clock is None:
+        return
+    times = pd.unique(recipe.clock(prediction.context))
+    steps = np.rint(np.diff(times[times >= prediction.clock[0]]) / recipe.step)
+    if len(steps) >= _STEPS_TO_JUDGE and steps.min() > 1 and np.mean(steps == steps.min()) > 0.9:
+        raise DataError(
+            f"{file}: its rows are {steps.min():.0f} times as far apart as those that the model was trained "
+            "on. Give it rows of the training interval, or train a job on this one."
+        )
 
 
 def predict_rows(forecaster: Forecaster, rows: pd.DataFrame, context: pd.DataFrame | None) -> Prediction:

@@ -14,7 +14,7 @@ from foldcast.forecaster import Forecaster
 from foldcast.job import Job
 from foldcast.predicting import newest_rows, predict_rows, sound_rows
 from foldcast.recipes.base import Recipe
-from foldcast.rows import CLOCK, ID, in_key_order, naming, read_job_rows, row_ids, take
+from foldcast.rows import CLOCK, ID, in_key_order, ledger_ids, naming, read_job_rows, take
 from foldcast.store import Store, now
 from foldcast.strays import days_astray, has_key
 from foldcast.writing import write_table
@@ -82,7 +82,7 @@ def _new_rows(forecaster: Forecaster, store: Store, is_first: bool) -> tuple[pd.
         new = clock >= since
     elif not is_first:
         new = ~forecaster.seen(frame)
-    ids = pd.Index(row_ids(recipe, frame))
+    ids = pd.Index(ledger_ids(recipe, frame))
     return frame, new & ~ids.isin(ledger.known_ids(store, since)) & ~ids.duplicated()
 
 
@@ -108,7 +108,7 @@ def _scored(forecaster: Forecaster, frame: pd.DataFrame, new: np.ndarray) -> pd.
     scored[ledger.VERSION] = forecaster.version.name
     scored[ledger.DATA_TIME] = None
     scored[ledger.MADE_AT] = now()
-    scored[ID], scored[ledger.TASK] = row_ids(recipe, frame)[new], recipe.task
+    scored[ID], scored[ledger.TASK] = ledger_ids(recipe, frame)[new], recipe.task
     if (clock := recipe.clock(rows)) is not None:
         scored[CLOCK] = clock
         times, time_of = np.unique(clock, return_inverse=True)
@@ -120,9 +120,15 @@ def _scored(forecaster: Forecaster, frame: pd.DataFrame, new: np.ndarray) -> pd.
 
 
 def _publish(store: Store, part: ledger.Part, latest: Path) -> Path:
-    rows = pd.read_parquet(part.path).drop(columns=[ID, CLOCK, ledger.TASK], errors="ignore")
+    rows = current = pd.read_parquet(part.path)
+    if CLOCK in rows:  # rows that came late must not push the newest forecasts out of `latest`
+        newest = ledger.read_ledger(store, part.newest_clock)
+        others = newest[~newest[ID].isin(rows[ID]) & (newest[ledger.TASK] == rows[ledger.TASK].iloc[0])]
+        current = pd.concat([rows, others]).sort_values(CLOCK, kind="stable") if len(others) else rows
     dated = latest.with_name(f"{rows[ledger.MADE_AT].iloc[0]:%Y%m%dT%H%M%SZ}-{part.number}.parquet")
-    for path in (dated, latest):
-        write_table(rows, path)
+    for frame, path in ((rows, dated), (current, latest)):
+        write_table(
+            frame.drop(columns=[ID, CLOCK, ledger.TASK], errors="ignore").reset_index(drop=True), path
+        )
     store.remember("published", part.number)
     return dated

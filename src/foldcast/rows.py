@@ -21,7 +21,7 @@ PLACE = ["in_file", "at_row"]
 def read_job_rows(recipe: Recipe, since: int | None = None, labelled: bool = True) -> Table:
     """The job's own data, or with `since` at least the rows from that clock on."""
     job, store = recipe.job, Store(recipe.job.name)
-    start = np.datetime64(since, "us") if since is not None and recipe.time_column else None
+    start = None if since is None else recipe.as_written(since)
     _check_columns(recipe)
     layout = recipe.layout if labelled else recipe.input_layout
     table = read_table(job.data or [str(store.downloads)], layout, job, cache=store.read_cache, since=start)
@@ -73,6 +73,12 @@ def row_ids(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
     if key := list(recipe.layout.key) or [name for name in frame if name == recipe.id_column]:
         return pd.util.hash_pandas_object(frame[key], index=False).to_numpy()
     return _hashed(recipe, frame, {column.name for column in recipe.layout.columns})
+
+
+def ledger_ids(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
+    """`row_ids`; but an ID that is no key may be used again for another row, so there the content counts."""
+    reusable = recipe.id_column and not recipe.layout.key
+    return content_ids(recipe, frame) if reusable else row_ids(recipe, frame)
 
 
 def content_ids(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:

@@ -159,6 +159,37 @@ def test_a_stray_date_and_a_file_that_is_days_late_lose_no_row(feed):
     assert foldcast.publish(job).rows == 0
 
 
+def test_a_late_row_leaves_the_newest_forecasts_in_latest(feed):
+    job, day = feed(), BARS[15 * DAY : 16 * DAY]
+    feed.add(day.drop(day.index[40]))
+    foldcast.publish(job)
+    feed.add(day[40:41])
+    published = foldcast.publish(job)
+    assert len(pd.read_parquet(published.dated)) == 1
+    times = pd.read_parquet(published.latest)["data_time"].dt.as_unit("s").astype("int64")
+    assert times.tolist() == [day["timestamp"].iloc[40], *day["timestamp"][-4:]]
+
+
+def test_rows_whose_ids_start_again_are_published_and_scored(server, tmp_path, write_job):
+    random = np.random.default_rng(0)
+    (tmp_path / "rows").mkdir()
+
+    def write(name, count, seed, labelled):
+        x = np.random.default_rng(seed).normal(size=(count, 2))
+        rows = pd.DataFrame({"id": np.arange(count), "a": x[:, 0], "b": x[:, 1]})
+        y = x[:, 0] + random.normal(size=count) if labelled else np.nan
+        rows.assign(y=y).to_csv(tmp_path / "rows" / name, index=False)
+
+    write("0.csv", 3000, 0, labelled=True)
+    job = write_job(tmp_path, recipe="tabular", data="rows", target="y", models=["lightgbm"])
+    foldcast.retrain(job)
+    for seed in (1, 2):
+        write("1.csv", 100, seed, labelled=False)
+        assert [foldcast.publish(job).rows for _ in range(2)] == [100, 0]
+    write("1.csv", 100, 2, labelled=True)
+    assert foldcast.monitor(job).health.scored == 100
+
+
 def test_forecasts_of_another_task_are_not_scored_against_the_new_one(feed):
     job = feed()
     feed.add(BARS[15 * DAY :])

@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 
 from foldcast.errors import DataError, PassingError
-from foldcast.reading import FILE, ROW, UNREADABLE, loading, read_rows
+from foldcast.reading import FILE, ROW, UNREADABLE, Column, Layout, cache, loading, read_rows, read_table
 from foldcast.recipes.crypto.layout import BARS
+from foldcast.recipes.days import DATE_COLUMN, day_numbers, written_day
 
 START = 1_700_000_040
 
@@ -178,6 +179,26 @@ def test_since_gives_the_tail_and_leaves_old_files_unopened(ending, write, read,
     nothing = again(since=since + 6000).frame
     assert nothing.empty
     assert nothing.dtypes.astype(str).equals(tail.frame.dtypes.astype(str))
+
+
+@pytest.mark.parametrize("days", [(7, 8, 9), (20240630, 20240701, 20240702)])
+def test_since_also_leaves_the_files_of_earlier_days_unopened(days, write, job_with, tmp_path, monkeypatch):
+    for day in days:
+        write(f"days/{day}.csv", f"date,x\n{day},1\n{day},2\n")
+    layout = Layout((DATE_COLUMN, Column("x")))
+    again = partial(read_table, [str(tmp_path / "days")], layout, job_with(), cache=tmp_path / "cache")
+    again()
+    opened, real = [], cache.load_copy
+    monkeypatch.setattr(cache, "load_copy", lambda *given: opened.append(given) or real(*given))
+    since = written_day(day_numbers(np.array(days))[1])
+    assert again(since=since).frame["date"].tolist() == [days[1]] * 2 + [days[2]] * 2
+    assert len(opened) == 2
+
+
+def test_side_files_and_published_forecasts_are_not_data(write, read, tmp_path):
+    write("all/BTC/1.csv", bars((0, "A", 1)))
+    weights, published = write("all/weights.csv", "Asset_ID,Weight\n"), write("all/out/latest.csv", "a\n1\n")
+    assert closes(read(tmp_path / "all", assets=str(weights), publish=str(published.parent))) == [1]
 
 
 @pytest.mark.parametrize("first", [bars((0, "A", 1)), ""])

@@ -38,8 +38,8 @@ class Entry:
     notes: list[str]
     named: list[list[str]]
     """The file, or each member of it, with the fields of its `Named`."""
-    newest: int | None
-    """No row is later than this many microseconds since 1970. None where rows have no time."""
+    newest: float | None
+    """No row is later than this: microseconds since 1970, or a calendar column's day. None without either."""
     copy: str | None
     """The name of the Parquet copy, if there is one."""
 

@@ -58,6 +58,11 @@ def from_file_name(file: str, column: Column, headerless: bool) -> Named:
     return Named(names[-1] if names else stem(file), interval, "/".join(filter(None, map(_bare, names))))
 
 
+def names_no_asset(file: str) -> bool:
+    """Whether the name is only such words as new and test, dates and an interval."""
+    return not _without_periods([_bare(_INTERVAL.sub("", stem(file)))])
+
+
 def _bare(name: str) -> str:
     return _NOT_THE_ASSET.sub("", name).strip("-_ ,.")
 

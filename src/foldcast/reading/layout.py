@@ -15,6 +15,8 @@ text: categorical of strings, as written. auto: whichever of number, time and te
 
 FILE, ROW, UNREADABLE = "_file", "_row", "_unreadable"
 BOOKKEEPING = [FILE, ROW, UNREADABLE]
+FROM_FILE_NAME = "{} was taken from the file name."
+"""One of a table's notes."""
 WRONG_KIND = "{} is not a "
 """How UNREADABLE begins where a cell of that column is at fault."""
 

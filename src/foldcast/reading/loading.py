@@ -33,7 +33,8 @@ class Request:
     job: Job
     folder: Path | None
     """Of the cache."""
-    since: np.datetime64 | None
+    since: np.datetime64 | float | None
+    """A time, or a day as a calendar column holds it."""
 
     @cached_property
     def rules(self) -> str:
@@ -42,13 +43,23 @@ class Request:
 
     @cached_property
     def time(self) -> str | None:
-        return next((column.name for column in self.layout.columns if column.kind == "time"), None)
+        return next((c.name for c in self.layout.columns if c.kind == "time" or c.calendar), None)
+
+    @cached_property
+    def moment(self) -> np.datetime64 | None:
+        """`since`, where it is a real time. Only then are parts of a file skipped."""
+        return self.since.astype("datetime64[us]") if isinstance(self.since, np.datetime64) else None
+
+    @cached_property
+    def bound(self) -> float | None:
+        """`since` in the unit of `Entry.newest`."""
+        return self.since if self.moment is None else int(self.moment.astype(np.int64))  # type: ignore[return-value]
 
     def recent(self, table: pa.Table) -> pa.Table:
         if self.since is None or self.time not in table.column_names:
             return table
         return table.filter(
-            pc.greater_equal(table[self.time], pa.scalar(self.since.astype("datetime64[us]")))
+            pc.greater_equal(table[self.time], pa.scalar(self.since if self.moment is None else self.moment))
         )
 
 
@@ -65,7 +76,7 @@ def load(file: Source, request: Request, skippable: bool) -> Loaded:
     key = digest_of(request.rules, file.name, file.path)
     known = cache.load_entry(folder, key) if folder else None
     unchanged = known if known and known.stamp == stamp else None
-    if unchanged and skippable and _ends_before(unchanged, request.since):
+    if unchanged and skippable and _ends_before(unchanged, request.bound):
         return Loaded(unchanged, [])
     if unchanged and (copy := _copy(unchanged, request)) is not None:
         return Loaded(unchanged, [copy])
@@ -73,7 +84,7 @@ def load(file: Source, request: Request, skippable: bool) -> Loaded:
         return grown
 
     copied = folder is not None and (file.remote is not None or not is_columnar(file.name))
-    since = None if copied else request.since
+    since = None if copied else request.moment
     with file.steady(stamp) as path:
         parts = read_file(file.name, path, request.layout, request.job, since)
         digest = unchanged.digest if unchanged else file_digests(path)[0]
@@ -95,13 +106,14 @@ def load(file: Source, request: Request, skippable: bool) -> Loaded:
     return Loaded(entry, [request.recent(table) for table in tables])
 
 
-def _ends_before(entry: Entry, since: np.datetime64 | None) -> bool:
-    return since is not None and entry.newest is not None and bool(np.datetime64(entry.newest, "us") < since)
+def _ends_before(entry: Entry, bound: float | None) -> bool:
+    return bound is not None and entry.newest is not None and entry.newest < bound
 
 
 def _newest(tables: list[pa.Table], time: str | None, since: np.datetime64 | None) -> int | None:
     """Rows that were passed over for being older than `since` are bounded by it."""
-    bounds = [pc.max(table[time]).value for table in tables if time in table.column_names]
+    lasts = [pc.max(table[time]) for table in tables if time in table.column_names]
+    bounds = [last.value if pa.types.is_timestamp(last.type) else last.as_py() for last in lasts]
     bounds += [] if since is None else [int(since.astype("datetime64[us]").astype(np.int64)) - 1]
     return max((bound for bound in bounds if bound is not None), default=None)
 
@@ -109,7 +121,7 @@ def _newest(tables: list[pa.Table], time: str | None, since: np.datetime64 | Non
 def _copy(entry: Entry, request: Request) -> pa.Table | None:
     if request.folder is None or entry.copy is None:
         return None
-    table = cache.load_copy(request.folder, entry.copy, request.time, request.since)
+    table = cache.load_copy(request.folder, entry.copy, request.time, request.moment)
     return None if table is None else request.recent(table)
 
 

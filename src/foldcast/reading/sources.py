@@ -4,7 +4,7 @@ import glob
 import os
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -71,10 +71,10 @@ class Source:
 
 def find(patterns: Sequence[str], job: Job) -> list[Source]:
     """Files in the order given, and within a folder or a glob in the order of their names."""
-    side_files = {job.assets, job.labels} - set(patterns)
+    side_files = {job.assets, job.labels, job.publish} - set(patterns)
     found: dict[str, Source] = {}
     for pattern in patterns:
-        matches = _remote(pattern) if "://" in pattern else _local(pattern)
+        matches = _remote(pattern) if "://" in pattern else _local(pattern, side_files)
         matches = [source for source in matches if source.name not in side_files or len(matches) == 1]
         if not matches:
             raise DataError(
@@ -88,13 +88,14 @@ def find(patterns: Sequence[str], job: Job) -> list[Source]:
     return list(found.values())
 
 
-def _local(pattern: str) -> list[Source]:
+def _local(pattern: str, passed_over: Container[str | None]) -> list[Source]:
     path = Path(pattern).expanduser().absolute()
     with _explained(pattern):
         if path.is_file():
             return [Source(str(path), str(path))]
         matches = [path] if path.is_dir() else _globbed(path)
-        files = [file for match in matches for file in (_folder(match) if match.is_dir() else [match])]
+        found = (_folder(match, passed_over) if match.is_dir() else [match] for match in matches)
+        files = [file for own in found for file in own if str(file.parent) not in passed_over]
     return [Source(file, file) for file in sorted({str(file) for file in files if is_data(file.name)})]
 
 
@@ -105,13 +106,13 @@ def _globbed(pattern: Path) -> list[Path]:
     return [root / match for match in matches]
 
 
-def _folder(folder: Path) -> list[Path]:
+def _folder(folder: Path, passed_over: Container[str | None]) -> list[Path]:
     """Its own data files; if it has none, those of its subfolders, as in a partitioned data set."""
     with os.scandir(folder) as listing:
-        entries = list(listing)
+        entries = [entry for entry in listing if entry.path not in passed_over]
     files = [Path(entry.path) for entry in entries if entry.is_file() and is_data(entry.name)]
     inner = [entry for entry in entries if entry.is_dir(follow_symlinks=False) and entry.name[0] not in "._"]
-    return files or [file for entry in inner for file in _folder(Path(entry.path))]
+    return files or [file for entry in inner for file in _folder(Path(entry.path), passed_over)]
 
 
 def _remote(url: str) -> list[Source]:

@@ -35,12 +35,12 @@ def read_table(
     job: Job,
     *,
     cache: Path | None = None,
-    since: np.datetime64 | None = None,
+    since: np.datetime64 | float | None = None,
 ) -> Table:
     """Read files as one table, merged on the layout's key.
 
     `cache` is a folder for this function alone; calls with different sources or layouts may share it.
-    `since` keeps only the rows whose first time column is at or after it, and may leave none.
+    `since` keeps only the rows whose first time or calendar column is at or after it, and may leave none.
     """
     files = find(sources, job)
     request = Request(layout, job, None, since)

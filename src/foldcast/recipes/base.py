@@ -156,6 +156,10 @@ class Recipe(ABC):
         moment = int(pd.Timestamp(until).as_unit("us").asm8.view(np.int64))
         return moment if isinstance(until, datetime) else moment + DAY - 1
 
+    def as_written(self, clock: int) -> np.datetime64 | float | None:
+        """A clock as the layout's time or calendar column holds it, so that older files can be skipped."""
+        return np.datetime64(clock, "us") if self.time_column else None
+
     def describe_clock(self, clock: int) -> str:
         return f"{np.datetime64(clock, 'us').astype('datetime64[s]')}Z" if self.time_column else str(clock)
 

@@ -37,6 +37,11 @@ def day_numbers(dates: np.ndarray) -> np.ndarray:
     return days
 
 
+def written_day(day: int) -> float:
+    """The inverse of `day_numbers`."""
+    return float(day if day < _CALENDAR else describe_day(day).replace("-", ""))
+
+
 def describe_day(day: int) -> str:
     return f"day {day}" if day < _CALENDAR else str(_FIRST_MONTH + np.timedelta64(day - _CALENDAR, "D"))
 

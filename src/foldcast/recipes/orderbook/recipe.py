@@ -100,6 +100,9 @@ class OrderBook(Recipe):
     def cut_off(self, until: int | date | datetime) -> int:
         return (days.last_day(self.job, until) + 1) * DAY - 1
 
+    def as_written(self, clock: int) -> float:
+        return days.written_day(clock // DAY)
+
     def describe_clock(self, clock: int) -> str:
         time = datetime.min + timedelta(milliseconds=clock % DAY)
         return f"{days.describe_day(clock // DAY)} {time:%H:%M:%S}"

@@ -107,6 +107,9 @@ class Volume(Recipe):
     def cut_off(self, until: int | date | datetime) -> int:
         return days.last_day(self.job, until)
 
+    def as_written(self, clock: int) -> float:
+        return days.written_day(clock)
+
     def describe_clock(self, clock: int) -> str:
         return days.describe_day(clock)
 
