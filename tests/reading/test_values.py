@@ -179,6 +179,26 @@ def test_auto_columns_take_the_kind_of_their_values(cells, values, faults, typed
     assert typed("auto", cells) == (values, faults)
 
 
+@pytest.mark.parametrize(
+    ("numbers", "texts", "are_amounts"),
+    [
+        (np.arange(300) / 8, ["n.a."] * 9, True),
+        (np.arange(300) * 7, ["n.a.", "unknown", "<5"] * 30, True),
+        (np.arange(300) % 50 / 8, ["n.a."] * 9, True),
+        (np.arange(300) / 8, [f"{n} kg" for n in range(9)], True),
+        (np.arange(300) * 7, [f"PC {n}" for n in range(9)], False),
+        (np.arange(300) % 3, ["3+"] * 9, False),
+        (np.arange(300) % 50, ["other"] * 9, False),
+        (np.arange(300) % 50 / 8, [f"V{n}" for n in range(30)] * 3, False),
+    ],
+    ids=["amounts", "counts", "rounded", "units", "tickets", "few levels", "branches", "diagnoses"],
+)
+def test_text_among_amounts_is_unreadable_and_among_codes_is_a_code(numbers, texts, are_amounts, typed):
+    values, faults = typed("auto", [*numbers, *texts])
+    assert values[300:] == ([None] * len(texts) if are_amounts else texts)
+    assert faults.get(300) == (f"x is not a number: {texts[0]!r}" if are_amounts else None)
+
+
 def test_an_auto_column_has_one_kind_across_files(write, read, tmp_path):
     write("d/1.csv", "code,day\n1,\n2,\n")
     write("d/2.csv", "code,day\nA,2024-01-31\nB,2024-02-01\n")

@@ -24,6 +24,7 @@ LABELS = pa.dictionary(pa.int32(), pa.string())
 
 _STRAY_SHARE = 0.01
 """An auto column is of a kind if no more than this share of its cells, or two of them, are not."""
+_FEW_LEVELS = 20
 _CODE = r"^\s*(0\d+|\d{17,})\s*$"
 """Digits that a float would spoil."""
 _TOTALS = ("total", "totals", "grandtotal")
@@ -156,7 +157,7 @@ def _inferred(values: pa.ChunkedArray, job: Job, mark: str | None, where: str) -
     if not cells.is_text(values) or pc.any(pc.match_substring_regex(values.slice(0, 1000), _CODE)).as_py():
         return cells.texts(values)
     head = cells.numbers(values.slice(0, 200), mark)
-    if len(head.bad) <= 100 and _fits(typed := cells.numbers(values, mark)):
+    if len(head.bad) <= 100 and (_fits(typed := cells.numbers(values, mark)) or _are_amounts(values, typed)):
         return typed
     if looks_like_dates(values) and _fits(typed := times(values, job.reading, where)):
         return typed
@@ -166,6 +167,19 @@ def _inferred(values: pa.ChunkedArray, job: Job, mark: str | None, where: str) -
 def _fits(typed: Typed) -> bool:
     good, bad = len(typed.values) - typed.values.null_count, len(typed.bad)
     return not bad or (bad <= max(2, _STRAY_SHARE * good) and good > bad)
+
+
+def _are_amounts(written: pa.ChunkedArray, typed: Typed) -> bool:
+    """Whether numbers with much text among them are amounts and not codes, by two signs of three."""
+    numbers = typed.values.drop_null().to_numpy()
+    levels = pd.unique(numbers)
+    if len(numbers) <= len(typed.bad) or len(levels) <= _FEW_LEVELS:
+        return False
+    texts = written.take(typed.bad).unique()
+    codes = pc.sum(pc.match_substring_regex(texts, r"\d")).as_py()
+    mostly_distinct, fractions = 2 * len(levels) > len(numbers), bool(np.any(levels != levels.round()))
+    only_markers = codes <= min(_FEW_LEVELS, len(typed.bad) / 2)
+    return mostly_distinct + fractions + only_markers >= 2
 
 
 def _blame(
