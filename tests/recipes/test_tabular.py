@@ -10,7 +10,7 @@ from foldcast.jobfile import load_job
 from foldcast.recipes import recipe_for
 from foldcast.recipes.tabular.features import Levels, date_parts
 from foldcast.recipes.tabular.recipe import Tabular
-from foldcast.rows import read_job_rows
+from foldcast.rows import bad_rows, read_job_rows
 
 X = [0.5, 1.5, 2.5, 0.5] * 6
 
@@ -60,6 +60,32 @@ def test_the_task_is_inferred_or_stated_and_classes_stay_as_written(learned, wri
     assert recipe.metric_name == ("log_loss" if classes else "rmse")
     values = recipe.labels(frame).values[: len(written), 0]
     assert [None if np.isnan(v) else classes[int(v)] if classes else v for v in values] == written
+
+
+@pytest.mark.parametrize(
+    ("written", "options", "classes", "bad"),
+    [
+        (["yes", "no"] * 50 + ["Yes", "N O"], {}, ("no", "yes"), 0),
+        (["yes", "no"] * 30 + ["YES", "NO"] * 20, {}, ("no", "yes"), 0),
+        ([*"abc"] * 30 + ["A"], {}, ("a", "b", "c"), 0),
+        ([*"abcA"] * 30, {}, ("A", "a", "b", "c"), 0),
+        (["yes", "no"] * 50 + ["yse", "Yes"], {}, ("no", "yes"), 1),
+        (["yes", "no"] * 50 + ["yse"], {"task": "binary"}, ("no", "yes"), 1),
+        ([0, 1] * 50 + [11, 0.5], {}, (0, 1), 2),
+        (["yes", "no"] * 50 + ["Yes"], {"task": "multiclass"}, ("Yes", "no", "yes"), 0),
+        (["yes", "no"] * 2000 + ["maybe"] * 30, {}, ("maybe", "no", "yes"), 0),
+    ],
+)
+def test_a_mistyped_label_does_not_change_the_task(learned, written, options, classes, bad):
+    recipe, frame = learned({"x": np.resize(X, len(written)), "y": written}, options=options)
+    assert (recipe.targets[0].classes, bad_rows(recipe, frame).sum()) == (classes, bad)
+    assert np.isnan(recipe.labels(frame).values).sum() == bad
+
+
+def test_a_label_that_arrives_in_another_case_is_scored_as_its_class(learned):
+    recipe, _ = learned({"x": X, "y": ["yes", "no"] * 12})
+    labels = recipe.labels(pd.DataFrame({"y": ["YES", "No", "yse"]}))
+    np.testing.assert_array_equal(labels.values[:, 0], [1, 0, np.nan])
 
 
 @pytest.mark.parametrize(

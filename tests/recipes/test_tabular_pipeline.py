@@ -1,6 +1,7 @@
 """Tables through the real commands."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,7 @@ def test_an_infinite_or_unreadable_number_gets_the_fallback(odd):
 
 def test_a_tiny_table_with_a_class_that_one_fold_lacks(train):
     frame = quotes(24).assign(traded=["high", "low"] * 11 + ["low", "one, off"])
-    job, version = train(frame, models=ALL, params={})
+    job, version = train(frame, models=ALL, params={}, options={"task": "multiclass"})
     forecast = foldcast.predict(job, frame)
     assert set(forecast["traded"]) <= {"high", "low"}
     shares = forecast[["traded_prob_high", "traded_prob_low", "traded_prob_one, off"]]
@@ -182,6 +183,21 @@ def test_the_gate_quarantines_bad_rows_but_not_unlabelled_or_incomplete_ones(cli
     refused = cli("validate", write_job(tmp_path, **QUICK))
     assert refused.exit_code == 1
     assert "The target has different values" in refused.output
+
+
+def test_the_gate_names_text_among_amounts_and_a_stray_label(cli, write_job, tmp_path):
+    frame = quotes(600).astype({"spread": object})
+    frame.loc[0, "traded"] = "yse"
+    frame.loc[1:20, "spread"] = "n.a."
+    frame.to_csv(tmp_path / "train.csv", index=False)
+    refused = cli("validate", write_job(tmp_path, **QUICK))
+    assert refused.exit_code == 1
+    assert "21 of 600 rows are bad" in refused.output
+    reasons = pd.read_csv(re.search(r"\S+quarantine\.csv", refused.output)[0])["reasons"]
+    assert reasons[0].startswith("traded is not a class (no or yes): 'yse'")
+    assert set(reasons[1:]) == {"spread is not a number: 'n.a.'"}
+    verdict = foldcast.validate(write_job(tmp_path, **QUICK, categorical=["spread"]))
+    assert (verdict.passed, verdict.quarantined) == (True, 1)
 
 
 @pytest.mark.slow

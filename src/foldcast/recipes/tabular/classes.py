@@ -1,6 +1,7 @@
 """Whether the target is a class or a value, and the classes as they were written."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from foldcast.errors import DataError, JobError
 from foldcast.job import Job
+from foldcast.reading.layout import UNREADABLE, WRONG_KIND, Table
 from foldcast.reading.sheet import cell_text
 from foldcast.recipes.tabular.columns import is_whole, kind_of
 from foldcast.recipes.tabular.features import in_natural_order
@@ -16,6 +18,51 @@ from foldcast.recipes.tabular.options import Options
 MAX_CLASSES = 100
 _MOST_INFERRED = 10
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
+_RARE = 0.1
+"""A label is rare beside one that has ten times its rows."""
+_STRAY_ROWS, _STRAY_SHARE, _CLASS_ROWS = 5, 0.01, 30
+"""Labels beside two classes are strays up to 5 rows or 1% in all, unless one has the rows of a class."""
+
+
+def without_typos(table: Table, target: str) -> Table:
+    """Give each class one spelling, and mark stray labels beside two classes as UNREADABLE."""
+    frame, notes = table.frame, table.notes
+    labels, faults = frame[target], frame[UNREADABLE]
+    if kind_of(labels) == "text" and (meant := _misspelled(labels.value_counts())):
+        shown = ", ".join(f"{wrong!r} as {right!r}" for wrong, right in list(meant.items())[:5])
+        notes += (f"In {target}, {labels.isin(meant).sum():,} labels were read as another: {shown}.",)
+        labels = labels.astype("str").replace(meant).astype("category")
+    sizes = labels.value_counts()
+    if _has_strays(sizes[sizes > 0]):
+        stray = labels.notna() & ~labels.isin(sizes.index[:2])
+        classes = " or ".join(in_natural_order(map(cell_text, sizes.index[:2])))
+        fault = WRONG_KIND.format(target) + "class ({}): {!r}. If it is one, set options.task to multiclass"
+        found = pd.Series({at: fault.format(classes, cell_text(own)) for at, own in labels[stray].items()})
+        labels, faults = labels.mask(stray), faults.astype("str").fillna(found).astype("category")
+    return replace(table, frame=frame.assign(**{target: labels, UNREADABLE: faults}), notes=notes)
+
+
+def _misspelled(sizes: pd.Series) -> dict[str, str]:
+    """Labels that differ from a commoner one only in case or spaces, if rare or if two classes remain."""
+    usual: dict[str, str] = {}
+    meant = {label: usual.setdefault(_folded(label), label) for label in sizes.index[sizes > 0]}
+    return {
+        label: right
+        for label, right in meant.items()
+        if label != right and len(usual) > 1 and (len(usual) == 2 or sizes[label] <= _RARE * sizes[right])
+    }
+
+
+def _has_strays(sizes: pd.Series) -> bool:
+    rest = sizes.iloc[2:]
+    if rest.empty or rest.max() >= _CLASS_ROWS:
+        return False
+    few = rest.sum() <= max(_STRAY_ROWS, _STRAY_SHARE * sizes.sum())
+    return bool(few and rest.sum() <= _RARE * sizes.iloc[1])
+
+
+def _folded(label: Any) -> str:
+    return "".join(cell_text(label).casefold().split())
 
 
 def learn_classes(column: pd.Series, job: Job, options: Options) -> list[Any]:
@@ -46,8 +93,10 @@ def label_values(column: pd.Series, classes: tuple[Any, ...]) -> np.ndarray:
     if not classes:
         return pd.to_numeric(column, errors="coerce").to_numpy(float)
     position = {cell_text(label): number for number, label in enumerate(classes)}
+    alike = {_folded(label): number for number, label in enumerate(classes)}
     codes, values = column.factorize()
-    return np.array([*(position.get(cell_text(value), np.nan) for value in values), np.nan])[codes]
+    found = (position.get(cell_text(value), alike.get(_folded(value), np.nan)) for value in values)
+    return np.array([*found, np.nan])[codes]
 
 
 def _typed(texts: list[str], numbers: bool) -> list[Any]:

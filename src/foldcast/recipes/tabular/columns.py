@@ -30,9 +30,21 @@ def kind_of(column: pd.Series) -> Kind:
 def identifiers(frame: pd.DataFrame) -> list[str]:
     """Columns that name or number the rows, the likeliest ID first. They would let trees memorise rows."""
     named = [name for name in frame if _named_as_id(name) and _identifies(frame[name])]
-    named.sort(key=lambda name: plain(name) not in _ID_NAMES)
+    named.sort(key=lambda name: not is_plain_id(name))
     first = [name for name in frame.columns[:1] if name not in named and _counts_rows(frame[name])]
     return named + first
+
+
+def identifiers_by_file(frame: pd.DataFrame, files: pd.Series) -> list[str]:
+    """Columns that do so within each file, although another file may repeat their values."""
+    candidates = frame[[name for at, name in enumerate(frame) if not at or _named_as_id(name)]]
+    found = [identifiers(own) for _, own in candidates.groupby(files, observed=True)]
+    return [name for name in next(iter(found), []) if all(name in own for own in found)]
+
+
+def is_plain_id(name: str) -> bool:
+    """Whether it names the row itself, where `client_id` may name something that many rows share."""
+    return plain(name) in _ID_NAMES
 
 
 def is_free_text(column: pd.Series) -> bool:
@@ -61,7 +73,7 @@ def is_whole(column: pd.Series) -> bool:
 
 
 def _named_as_id(name: str) -> bool:
-    return plain(name) in _ID_NAMES or bool(_ID_ENDING.search(name))
+    return is_plain_id(name) or bool(_ID_ENDING.search(name))
 
 
 def _identifies(column: pd.Series) -> bool:

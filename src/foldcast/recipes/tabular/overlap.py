@@ -12,6 +12,8 @@ from foldcast.reading.layout import BOOKKEEPING, FILE, ROW, Table
 from foldcast.recipes.tabular import columns
 
 _CHANCE_REPEATS = 0.01
+_BEYOND_CHANCE = 1 / 3
+"""Of the cells that would differ between unrelated rows, more than this share agree between copies."""
 
 
 def in_last_file(frame: pd.DataFrame, content: pd.DataFrame) -> np.ndarray:
@@ -31,7 +33,12 @@ def without_overlap(table: Table, target: str) -> Table:
     """
     frame = table.frame
     content = frame.drop(columns=[target, *BOOKKEEPING], errors="ignore")
+    shared = content.notna().groupby(frame[FILE], observed=True).any().all()
+    content = content.loc[:, shared] if shared.any() else content
     repeated = pd.Series(~in_last_file(frame, content))
+    if target in frame and repeated.any():  # a copy without a label takes none away
+        labelled = frame[target].notna()
+        repeated[labelled] = ~in_last_file(frame[labelled], content[labelled])
     if not repeated.any():
         return table
     if content.assign(**{FILE: frame[FILE]}).duplicated().mean() > _CHANCE_REPEATS:
@@ -46,6 +53,50 @@ def _starts_a_later_file(frame: pd.DataFrame, content: pd.DataFrame) -> np.ndarr
     for earlier, later in combinations(files, 2):
         covered[earlier] |= np.array_equal(hashes[earlier], hashes[later[: len(earlier)]])
     return covered
+
+
+def without_older_copies(table: Table, name: str, target: str, clock: str | None) -> Table:
+    """Drop rows whose ID comes again in a later file with mostly the same cells, and at the same `clock`.
+
+    IDs may also start again in each file, so the two files must agree beyond chance. Where they differ in
+    both labels and features, they observe the same things anew.
+    """
+    frame = table.frame
+    if name not in frame or frame[FILE].nunique() < 2:
+        return table
+    keys = [frame[own] for own in (name, clock) if own]
+    firsts = pd.Series(np.arange(len(frame))).mask(pd.concat([*keys, frame[FILE]], axis=1).duplicated())
+    later = firsts.groupby(keys, observed=True).shift(-1).groupby(keys, observed=True).bfill().dropna()
+    old, new = later.index.to_numpy(), later.to_numpy(np.intp)
+    if not len(old):
+        return table
+    pairs = frame[FILE].cat.codes.to_numpy(np.int64)
+    pairs = pairs[old] * len(frame[FILE].cat.categories) + pairs[new]
+
+    def are_alike(counts: np.ndarray) -> np.ndarray:
+        known, same, chance = pd.DataFrame(counts.T).groupby(pairs).transform("sum").to_numpy().T
+        return same - chance >= _BEYOND_CHANCE * (known - chance)
+
+    features = np.zeros((3, len(old)))
+    for _, column in frame.drop(columns=[name, target, *BOOKKEEPING], errors="ignore").items():
+        features += _agreement(column, old, new)
+    label = frame.get(target, pd.Series(np.nan, frame.index))
+    labels = _agreement(label, old, new)
+    known, same, _ = cells = features + labels
+    copies = (2 * same > known) & are_alike(cells) & (are_alike(labels) | (features[0] == features[1]))
+    copies &= label.isna().to_numpy()[old] | label.notna().to_numpy()[new]
+    if not copies.any():
+        return table
+    note = f"{copies.sum():,} rows gave way to a later file's, with the same {name} and mostly equal cells."
+    return replace(table, frame=frame.drop(old[copies]).reset_index(drop=True), notes=(*table.notes, note))
+
+
+def _agreement(column: pd.Series, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """(3, pairs of rows): whether both have a value, whether it is the same, and the chance of that."""
+    codes = column.factorize()[0]
+    known = (codes[old] >= 0) & (codes[new] >= 0)
+    chance = np.sum((np.bincount(codes[codes >= 0]) / max(1, column.count())) ** 2)
+    return np.array([known, known & (codes[old] == codes[new]), known * chance])
 
 
 def with_id(table: Table, name: str) -> Table:

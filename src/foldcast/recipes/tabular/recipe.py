@@ -13,15 +13,15 @@ import pandas as pd
 from foldcast.errors import DataError, JobError
 from foldcast.job import FoldKind, Job, Params
 from foldcast.reading import peek
-from foldcast.reading.layout import BOOKKEEPING, Column, Kind, Layout, Table
+from foldcast.reading.layout import BOOKKEEPING, FILE, Column, Kind, Layout, Table
 from foldcast.recipes.base import DAY, Encoder, FeatureSet, Labels, Recipe, Target
 from foldcast.recipes.joining import join_labels
 from foldcast.recipes.tabular import columns
-from foldcast.recipes.tabular.classes import label_values, learn_classes
+from foldcast.recipes.tabular.classes import label_values, learn_classes, without_typos
 from foldcast.recipes.tabular.encoding import MANY_LEVELS, TargetEncoder
 from foldcast.recipes.tabular.features import Levels, date_names, date_parts
 from foldcast.recipes.tabular.options import ENCODINGS, Options
-from foldcast.recipes.tabular.overlap import in_last_file, with_id, without_overlap
+from foldcast.recipes.tabular.overlap import in_last_file, with_id, without_older_copies, without_overlap
 from foldcast.recipes.tabular.params import default_native, default_params
 from foldcast.recipes.tabular.simulate import write_quotes
 from foldcast.rules import Rule, finite, present
@@ -95,12 +95,19 @@ class Tabular(Recipe):
         return (self.target_column,)
 
     def complete(self, table: Table) -> Table:
-        if not self._named_id and (found := self._found_id(table.frame)):
-            table = with_id(table, found)
-        elif not self._named_id:
-            table = without_overlap(table, self.target_column)
-        if not self.job.labels:
+        table = table if self._named_id else self._merged(table)
+        table = self._with_labels(table) if self.job.labels else table
+        if self.state or self.options.task in ("multiclass", "regression"):
             return table
+        return without_typos(table, self.target_column)
+
+    def _merged(self, table: Table) -> Table:
+        if key := self.id_column or next(iter(self._identifiers_by_file(table.frame)), None):
+            table = without_older_copies(table, key, self.target_column, self.time_column or self._order)
+        found = self._found_id(table.frame)
+        return with_id(table, found) if found else without_overlap(table, self.target_column)
+
+    def _with_labels(self, table: Table) -> Table:
         if not (key := self._named_id or self._found_id(table.frame)):
             raise DataError(
                 f"{self.job.origin}: no column looks like an ID to join {self.job.labels} on. "
@@ -140,6 +147,7 @@ class Tabular(Recipe):
         table = frame.drop(columns=[self.target_column, *BOOKKEEPING])
         kinds = {name: columns.kind_of(column) for name, column in table.items()}
         naming = {found, self.group_column, *self._identifiers(frame)}
+        naming |= {name for name in self._identifiers_by_file(frame) if columns.is_plain_id(name)}
         unused = [
             name
             for name, column in table.items()
@@ -265,13 +273,22 @@ class Tabular(Recipe):
         many = sum(len(levels) >= MANY_LEVELS for levels in self.state["levels"].values())
         return self.encoder is not None and 2 * many > len(self.state["inputs"])
 
+    @property
+    def _claimed(self) -> list[str | None]:
+        return [self.time_column, self._order, self.group_column, *self.job.categorical]
+
+    def _identifiers_by_file(self, frame: pd.DataFrame) -> list[str]:
+        if self.options.id is False or frame[FILE].nunique() < 2:
+            return []
+        table = frame.drop(columns=[self.target_column, *BOOKKEEPING, *self._claimed], errors="ignore")
+        return columns.identifiers_by_file(table, frame[FILE])
+
     def _identifiers(self, frame: pd.DataFrame) -> list[str]:
         if self.options.id is False:
             return []
-        claimed = [self.time_column, self._order, self.group_column, *self.job.categorical]
         table = frame.drop(columns=[self.target_column, *BOOKKEEPING], errors="ignore")
         table = table[in_last_file(frame, table)]
-        return columns.identifiers(table.drop(columns=claimed, errors="ignore"))
+        return columns.identifiers(table.drop(columns=self._claimed, errors="ignore"))
 
     def _found_id(self, frame: pd.DataFrame) -> str | None:
         return self.state["id"] if self.state else next(iter(self._identifiers(frame)), None)
