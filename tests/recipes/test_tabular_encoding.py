@@ -88,6 +88,14 @@ def test_wider_combinations_grow_from_narrower_ones():
     assert {"a × b (mean)", "a × b × c (mean)", "a × b × c × d (mean)"} <= set(own)
 
 
+@pytest.mark.parametrize(("levels", "rows", "is_kept"), [(8, 3000, False), (8, 1000, True), (24, 6000, True)])
+def test_well_filled_pairs_that_one_small_column_leads_to_are_left_to_the_trees(levels, rows, is_kept):
+    random = np.random.default_rng(0)
+    a, b = random.integers(levels, size=rows), random.integers(8, size=rows)
+    y = 2 * (a % 2) + (a + b) % 2 + random.normal(size=rows)
+    assert ("a × b (mean)" in encode(np.column_stack([a, b]), y, VALUE, budget=8)[2]) == is_kept
+
+
 def test_a_copy_of_a_column_adds_nothing():
     level = np.random.default_rng(0).integers(30, size=500)
     _, _, own = encode(np.column_stack([level, level + 50]), level % 2, budget=8)

@@ -20,6 +20,8 @@ _SAMPLE_ROWS = 30_000
 _MOST_COLUMNS = 24
 _FEWEST_LEVELS = 20
 """Trees do better with the codes of fewer levels than with their means, which are noisy out of fold."""
+_WELL_FILLED = 20
+"""Rows to a level, from which one leaf can hold a level alone."""
 _STEP = 0.1
 _SINGLE_EVIDENCE, _EVIDENCE = 2.0, 3.0
 """In standard errors. Combinations need more, as there are more of them."""
@@ -90,7 +92,22 @@ def choose(hashes: np.ndarray, outcomes: np.ndarray, budget: int, seed: int) -> 
             chosen.append(key)
             _explain(residual, levels[key], _STEP, _SMOOTHING)
             widen(key)
-    return singles + list(filter(has_many, chosen))
+
+    def trees_find(key: Key) -> bool:
+        """Few-level codes are enough for well-filled levels, if one member leads most of the way to them."""
+        if any(has_many((at,)) for at in key) or len(rows) < _WELL_FILLED * (int(levels[key].max()) + 1):
+            return False
+        *members, whole = (_explained(levels[own], outcomes[:, rows]) for own in (*zip(key), key))
+        return 2 * max(members) > whole
+
+    return singles + [key for key in chosen if has_many(key) and not trees_find(key)]
+
+
+def _explained(level: np.ndarray, outcomes: np.ndarray) -> float:
+    """The variance between levels, beyond that of chance."""
+    size = np.bincount(level)
+    within = sum(np.sum((own - (np.bincount(level, own) / size)[level]) ** 2) for own in outcomes)
+    return float(outcomes.var(axis=1).sum() - within / (len(level) - len(size)))
 
 
 def _explain(residual: np.ndarray, level: np.ndarray, step: float, smoothing: float) -> None:
