@@ -1,18 +1,14 @@
-"""Suites for any table: each row, then each column, then the labels."""
+"""Suites for any table: each column, then the labels."""
 
 import pandas as pd
 
-from foldcast.expectations.suites import Suite, feed_check, standard_rows
+from foldcast.expectations.suites import Suite, feed_check
 from foldcast.reading.layout import BOOKKEEPING, FILE, ROW
 from foldcast.recipes.tabular.columns import kind_of
 from foldcast.recipes.tabular.recipe import Tabular
 
 MOSTLY_MISSING = 0.5
 _MOST_CLASSES_COUNTED = 10
-
-
-def row_suite(recipe: Tabular, frame: pd.DataFrame) -> Suite:
-    return standard_rows(recipe, frame)
 
 
 def feed_suites(recipe: Tabular, good: pd.DataFrame) -> list[Suite]:
