@@ -105,6 +105,10 @@ def _scored(forecaster: Forecaster, frame: pd.DataFrame, new: np.ndarray) -> pd.
     scored = prediction.frame(forecaster, naming(recipe, rows))
     for name in scored.select_dtypes("category"):
         scored[name] = scored[name].astype("str")
+    for name in (
+        column.name for column in recipe.layout.columns if column.calendar and column.name in scored
+    ):
+        scored[name] = scored[name].where(scored[name] % 1 == 0).clip(-(2**53), 2**53).astype("Int64")
     scored[ledger.VERSION] = forecaster.version.name
     scored[ledger.DATA_TIME] = None
     scored[ledger.MADE_AT] = now()

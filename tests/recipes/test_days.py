@@ -108,6 +108,6 @@ def test_dated_rows_are_trained_on_and_the_later_ones_published(recipe, server, 
     assert foldcast.retrain(job).promoted
     published = pd.read_parquet(publish_new_rows(load_job(job)).latest)
     later = rows[rows["date"] > "2024-07-30"]
-    assert (published["date"] == 20240731).sum() == len(later)
+    assert published["date"].astype(str).tolist() == ["20240731"] * len(later)
     assert published["data_time"].iloc[-1].startswith("2024-07-31")
     assert foldcast.predict(job, later)["date"].tolist() == later["date"].tolist()
