@@ -178,9 +178,11 @@ def _refusal(job: Job, counts: Intake, findings: list[Finding]) -> str | None:
     ):
         if bad > tolerance.allowed(total):
             worst = max((f for f in findings if f.action == "quarantine"), key=lambda f: f.count or 0)
+            unreadable = next((own["unreadable"] for own in worst.samples if own.get("unreadable")), None)
+            example = f" ({unreadable})" if unreadable else ""
             return (
                 f"{bad:,} of {total:,} {which} are bad, and the tolerance is {tolerance.allowed(total):,}. "
-                f"Most often broken: “{worst.text}”. Mend the rows listed in the quarantine file, "
+                f"Most often broken: “{worst.text}”{example}. Mend the rows listed in the quarantine file, "
                 "or raise validation.tolerance."
             )
     for finding in findings:

@@ -128,6 +128,12 @@ def test_nor_can_a_corrupt_file_that_is_added_to_the_list(gate, tmp_path):
     assert "100 of 100 new rows are bad" in gate(bars[:10_000], data=["bars.csv", "day.csv"]).reason
 
 
+def test_a_refusal_quotes_an_unreadable_cell(gate):
+    bars = market().astype({"Volume": object})
+    bars.loc[::20, "Volume"] = "none?"
+    assert "Volume is not a number: 'none?'" in gate(bars).reason
+
+
 def test_too_few_rows_are_refused(gate):
     assert "at least 500 good rows (validation.min_rows)”, but found 40" in gate(market(20)).reason
 

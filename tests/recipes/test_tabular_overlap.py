@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,7 +96,8 @@ def test_a_new_row_is_published_although_it_is_like_an_old_one(server, job):
     assert [publish(job).rows for _ in range(2)] == [30, 0]
 
 
-def test_a_corrected_row_keeps_its_place_in_the_ledger(server, job):
+def test_a_corrected_row_with_a_named_id_keeps_its_place_in_the_ledger(server, job):
+    job.write_text(json.dumps(json.loads(job.read_text()) | {"options": {"id": "id"}}))
     rows = table(340, 100).reset_index(names="id")
     save(job, rows[:300], rows[300:].assign(y=np.nan))
     retrain(job)

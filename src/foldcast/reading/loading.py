@@ -19,7 +19,7 @@ from foldcast.reading.merge import disputed_kinds
 from foldcast.reading.parts import read_file
 from foldcast.reading.sources import Source
 
-RULES = 2
+RULES = 3
 """Raise this when the same file would be read differently, so that cached copies are made again."""
 GROWING_BYTES = 4 * 2**20
 """A smaller text file is simply parsed again when rows are appended to it."""

@@ -14,7 +14,7 @@ from foldcast.reading import cells
 from foldcast.reading.cells import Typed
 from foldcast.reading.filenames import Named, from_file_name
 from foldcast.reading.formats import damage_explained, sheets
-from foldcast.reading.layout import FILE, ROW, UNREADABLE, WRONG_KIND, Column, Layout
+from foldcast.reading.layout import FILE, FROM_FILE_NAME, ROW, UNREADABLE, WRONG_KIND, Column, Layout
 from foldcast.reading.naming import Match, match_columns, plain
 from foldcast.reading.sheet import Piece, Sheet, Wanted
 from foldcast.reading.times import calendar_days, looks_like_dates, times, times_of_day
@@ -92,7 +92,7 @@ def read_sheet(
         if match.at is None:
             named = from_file_name(sheet.file, column, sheet.headerless)
             rows[column.name] = echoed[column.name] = _repeated(named.asset, count)
-            notes.append(f"{column.name} was taken from the file name.")
+            notes.append(FROM_FILE_NAME.format(column.name))
             continue
         typed = _typed(match, matches, written, layout, job, mark, f"{sheet.file}, column {column.name!r}")
         _blame(faults, column, written[match.at], typed)
