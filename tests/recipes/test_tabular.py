@@ -72,6 +72,8 @@ def test_the_task_is_inferred_or_stated_and_classes_stay_as_written(learned, wri
         (["yes", "no"] * 50 + ["yse", "Yes"], {}, ("no", "yes"), 1),
         (["yes", "no"] * 50 + ["yse"], {"task": "binary"}, ("no", "yes"), 1),
         ([0, 1] * 50 + [11, 0.5], {}, (0, 1), 2),
+        ([0, 1] * 50 + [2], {}, (0, 1, 2), 0),
+        (["buy", "sell"] * 50 + ["hold"], {}, ("buy", "hold", "sell"), 0),
         (["yes", "no"] * 50 + ["Yes"], {"task": "multiclass"}, ("Yes", "no", "yes"), 0),
         (["yes", "no"] * 2000 + ["maybe"] * 30, {}, ("maybe", "no", "yes"), 0),
     ],

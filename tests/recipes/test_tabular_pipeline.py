@@ -88,7 +88,7 @@ def test_an_infinite_or_unreadable_number_gets_the_fallback(odd):
 
 def test_a_tiny_table_with_a_class_that_one_fold_lacks(train):
     frame = quotes(24).assign(traded=["high", "low"] * 11 + ["low", "one, off"])
-    job, version = train(frame, models=ALL, params={}, options={"task": "multiclass"})
+    job, version = train(frame, models=ALL, params={})
     forecast = foldcast.predict(job, frame)
     assert set(forecast["traded"]) <= {"high", "low"}
     shares = forecast[["traded_prob_high", "traded_prob_low", "traded_prob_one, off"]]

@@ -21,11 +21,13 @@ _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _RARE = 0.1
 """A label is rare beside one that has ten times its rows."""
 _STRAY_ROWS, _STRAY_SHARE, _CLASS_ROWS = 5, 0.01, 30
-"""Labels beside two classes are strays up to 5 rows or 1% in all, unless one has the rows of a class."""
+"""Labels beside a yes and a no are strays up to 5 rows or 1% in all, unless one has the rows of a class."""
+_YES_AND_NO = ({"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}, {"1", "0"})
+_NEXT_NUMBERS = {"2", "-1"}
 
 
 def without_typos(table: Table, target: str) -> Table:
-    """Give each class one spelling, and mark stray labels beside two classes as UNREADABLE."""
+    """Give each class one spelling, and mark stray labels beside a yes and a no as UNREADABLE."""
     frame, notes = table.frame, table.notes
     labels, faults = frame[target], frame[UNREADABLE]
     if kind_of(labels) == "text" and (meant := _misspelled(labels.value_counts())):
@@ -56,6 +58,9 @@ def _misspelled(sizes: pd.Series) -> dict[str, str]:
 def _has_strays(sizes: pd.Series) -> bool:
     rest = sizes.iloc[2:]
     if rest.empty or rest.max() >= _CLASS_ROWS:
+        return False
+    pair = set(map(_folded, sizes.index[:2]))
+    if pair not in _YES_AND_NO or ("1" in pair and _NEXT_NUMBERS & set(map(_folded, rest.index))):
         return False
     few = rest.sum() <= max(_STRAY_ROWS, _STRAY_SHARE * sizes.sum())
     return bool(few and rest.sum() <= _RARE * sizes.iloc[1])
