@@ -8,6 +8,8 @@ from foldcast.recipes.base import DAY
 from foldcast.recipes.crypto.recipe import ASSET, PRICES, TIME, Crypto
 
 STUCK_BARS = 120
+JUMP = 5
+"""A factor between one close and the next."""
 COLLAPSED = 0.1
 """Of an asset's usual volume."""
 
@@ -54,6 +56,12 @@ def feed_suites(recipe: Crypto, good: pd.DataFrame) -> list[Suite]:
                     high=STUCK_BARS - 1,
                 ),
                 feed_check(
+                    "price_jump",
+                    f"No close jumps more than {JUMP}-fold, as after a split or a wrong unit",
+                    "largest jump",
+                    high=JUMP,
+                ),
+                feed_check(
                     "vanished_asset",
                     f"Every asset is among the last {day:,} bars",
                     "bars since its last",
@@ -68,7 +76,8 @@ def feed_suites(recipe: Crypto, good: pd.DataFrame) -> list[Suite]:
             [
                 feed_check(
                     "frozen_feed",
-                    "The feed is alive: the newest prices of at most half the assets are stuck",
+                    f"The feed is alive: the share of assets with one price for the last {STUCK_BARS} bars "
+                    "is at most 0.5",
                     "share of assets with a stuck price now",
                     high=0.5,
                     action="refuse",
@@ -95,6 +104,8 @@ def _asset(good: pd.DataFrame, rows: np.ndarray, step: np.ndarray, steps: np.nda
     for name in PRICES:
         moved |= np.diff(good[name].to_numpy()[traded]) != 0
     runs = np.diff(np.flatnonzero(np.concatenate([[True], moved, [True]])))
+    jumps = np.abs(np.diff(np.log(good["Close"].to_numpy()[rows]), prepend=np.nan))
+    jumps[0] = 0
     days = min(len(volume) // day, 31)
     daily = volume[len(volume) - days * day :].reshape(days, day).sum(axis=1)
     usual = np.median(daily[:-1]) if days > 2 else 0
@@ -104,6 +115,9 @@ def _asset(good: pd.DataFrame, rows: np.ndarray, step: np.ndarray, steps: np.nda
         "zero-volume bars": len(rows) - len(traded),
         "most bars stuck": runs.max(),
         "bars stuck now": runs[-1],
+        "last moved": str(good[TIME].iloc[traded[-runs[-1]]]) if len(traded) else "",
+        "largest jump": round(np.exp(min(jumps.max(), 700)), 3),
+        "jumped at": str(good[TIME].iloc[rows[jumps.argmax()]]),
         "bars since its last": len(steps) - 1 - last,
         "share of usual volume": round(daily[-1] / usual, 3) if usual else np.nan,
     }

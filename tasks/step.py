@@ -10,7 +10,7 @@ from typing import Any, ParamSpec
 from filelock import Timeout
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-from prefect.runtime import flow_run
+from prefect.runtime import deployment, flow_run
 from prefect.states import Completed
 from threadpoolctl import threadpool_limits
 
@@ -20,6 +20,7 @@ from foldcast.jobfile import load_job
 from foldcast.reports.index import write_index
 from foldcast.retention import prune_records
 from foldcast.server.backlog import SKIPPED, superseded
+from foldcast.server.links import report_url
 from foldcast.store import Store, now
 from foldcast.verdict import Refused
 
@@ -56,6 +57,8 @@ def job_run(job: Job, kind: str) -> Iterator[Path]:
                 yield work
         except Refused as refusal:
             report = refusal.verdict.report
+            if url := deployment.id and report and report_url(report):
+                get_run_logger().error("The data was refused. The validation report says why: %s", url)
             store.record(kind, "refused", str(refusal), report=report and report.name)
             raise
         except FoldcastError as error:

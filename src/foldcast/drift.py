@@ -104,7 +104,10 @@ def _profile(values: np.ndarray, window: np.ndarray) -> dict[str, Any]:
     )
     shares = _shares(counts.sum(axis=0))
     usual = _distance(counts[counts.any(axis=1)], shares).max()
-    return {"edges": edges, "shares": shares.tolist(), "limit": max(_FLOOR, _MARGIN * float(usual))}
+    # The distance stops growing once all rows share a bin, and a limit past that could never be reached.
+    furthest = np.median(_distance(np.eye(bins)[:-1], shares))
+    limit = max(_FLOOR, usual, min(_MARGIN * usual, (usual + furthest) / 2))
+    return {"edges": edges, "shares": shares.tolist(), "limit": float(limit)}
 
 
 def _bins(values: np.ndarray, edges: list[float]) -> np.ndarray:

@@ -127,7 +127,8 @@ def decide(
         if on_old.high < 0:
             changed = f"{share:.0%} of the labels have changed, and on the old ones its gain is {on_old}"
             return held_back(f"{changed}, which is significantly worse", on_old)
-    return Decision(True, f"Promoted: {compared}, so it is not significantly worse.", name, gain)
+    finding = "significantly better" if gain.low > 0 else "not significantly worse"
+    return Decision(True, f"Promoted: {compared}, so it is {finding}.", name, gain)
 
 
 def _recipe(version: Version) -> Recipe:

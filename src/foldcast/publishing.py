@@ -13,8 +13,9 @@ from foldcast.files import PARTIAL, remove
 from foldcast.forecaster import Forecaster
 from foldcast.job import Job
 from foldcast.predicting import newest_rows, predict_rows, sound_rows
+from foldcast.reading import FILE, ROW
 from foldcast.recipes.base import Recipe
-from foldcast.rows import CLOCK, ID, in_key_order, ledger_ids, naming, read_job_rows, take
+from foldcast.rows import CLOCK, ID, in_key_order, ledger_ids, naming, read_job_rows, take, unreadable_rows
 from foldcast.store import Store, now
 from foldcast.strays import days_astray, has_key
 from foldcast.writing import write_table
@@ -83,6 +84,10 @@ def _new_rows(forecaster: Forecaster, store: Store, is_first: bool) -> tuple[pd.
     elif not is_first:
         new = ~forecaster.seen(frame)
     ids = pd.Index(ledger_ids(recipe, frame))
+    if in_time:  # a file's last line may be half written, and the ledger would keep its fallback for ever
+        ends_file = frame[ROW] == frame.groupby(FILE, observed=True)[ROW].transform("max")
+        labelless = frame.drop(columns=list(recipe.label_columns), errors="ignore")
+        new &= ~(ends_file.to_numpy() & unreadable_rows(recipe, labelless) & (clock == clock[-1]))
     return frame, new & ~ids.isin(ledger.known_ids(store, since)) & ~ids.duplicated()
 
 

@@ -49,17 +49,19 @@ def until_cut_off(recipe: Recipe, table: Table) -> Table:
 
 
 def bad_rows(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
-    """Rows that break one of the recipe's rules, or hold a cell that could not be read.
+    """Rows that break one of the recipe's rules, or hold a cell that could not be read."""
+    measured, bad = frame.assign(**recipe.measures(frame)), unreadable_rows(recipe, frame)
+    for rule in applicable(recipe.rules(frame), measured):
+        bad |= rule.broken(measured)
+    return bad
 
-    A label counts only if the frame still has its column.
-    """
-    measured = frame.assign(**recipe.measures(frame))
+
+def unreadable_rows(recipe: Recipe, frame: pd.DataFrame) -> np.ndarray:
+    """A label counts only if the frame still has its column."""
     bad = frame[UNREADABLE].notna().to_numpy(copy=True)
     if bad.any():
         dropped = tuple(WRONG_KIND.format(name) for name in recipe.label_columns if name not in frame)
         bad &= ~frame[UNREADABLE].str.startswith(dropped, na=False).to_numpy(bool)
-    for rule in applicable(recipe.rules(frame), measured):
-        bad |= rule.broken(measured)
     return bad
 
 

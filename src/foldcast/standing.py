@@ -33,7 +33,8 @@ class Standing:
 
 def standing(store: Store) -> Standing:
     reign, index = store.reign(), store.reports / "index.html"
-    newest = {entry["kind"]: entry for entry in reversed(store.history(50))}
+    entries = [*store.history(50), *filter(None, [store.recall("predicted")])]
+    newest = {entry["kind"]: entry for entry in sorted(entries, key=lambda entry: entry["time"])}
     versions = [_version(store.version(name).manifest) for name in store.version_names()]
     recent = sorted(newest.values(), key=lambda entry: entry["time"])
     return Standing(

@@ -167,6 +167,15 @@ def test_a_frozen_feed_is_refused(gate):
     assert "validation.actions.frozen_feed" in gate(bars).reason
 
 
+def test_a_jump_in_price_is_noted_with_its_asset_and_time(gate):
+    bars = market()
+    bars.loc[(bars.index >= 600) & (bars["Asset_ID"] == 1), PRICES] /= 30
+    verdict = gate(bars)
+    assert (verdict.passed, unmet(verdict)) == (True, {"price_jump": 1})
+    [sample] = next(finding for finding in verdict.findings if not finding.passed).samples
+    assert (sample["asset"], sample["jumped at"]) == ("1", "2024-01-01 05:00:00")
+
+
 def test_a_feed_older_than_the_limit_is_refused(gate):
     assert "validation.max_age" in gate(market(), validation={"max_age": "6h"}).reason
 

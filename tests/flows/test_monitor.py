@@ -10,6 +10,7 @@ from prefect.blocks.notifications import CustomWebhookNotificationBlock
 from prefect.client.orchestration import get_client
 
 import foldcast
+from foldcast import drift
 from foldcast.ledger import read_ledger
 from foldcast.recipes.crypto.simulate import simulate_bars
 from foldcast.store import Store
@@ -168,6 +169,25 @@ def test_a_late_row_leaves_the_newest_forecasts_in_latest(feed):
     assert len(pd.read_parquet(published.dated)) == 1
     times = pd.read_parquet(published.latest)["data_time"].dt.as_unit("s").astype("int64")
     assert times.tolist() == [day["timestamp"].iloc[40], *day["timestamp"][-4:]]
+
+
+def test_a_half_written_last_line_waits_and_status_tells_of_the_last_predict(feed, tmp_path):
+    job, text = feed(), BARS[15 * DAY : 15 * DAY + 8].to_csv(index=False)
+    foldcast.publish(job)
+    (tmp_path / "bars" / "new.csv").write_text(text[:-60])
+    assert foldcast.publish(job).rows == 7
+    (tmp_path / "bars" / "new.csv").write_text(text)
+    assert foldcast.publish(job).rows == 1
+    assert set(read_ledger(feed.store)["status"][-8:]) == {"ok"}
+    assert foldcast.status(job).recent[-1]["text"].startswith("Published 1 row")
+
+
+def test_a_drift_limit_can_be_reached_however_odd_the_training_data():
+    values = np.random.default_rng(0).normal(size=(6000, 1))
+    values[-200:] += 2
+    reference = drift.reference(["x"], values, {}, np.arange(6000), day=200)
+    assert not drift.compare(reference, ["x"], values[-200:], {}).drifted
+    assert drift.compare(reference, ["x"], values[-200:] + 50, {}).drifted
 
 
 def test_rows_whose_ids_start_again_are_published_and_scored(server, tmp_path, write_job):

@@ -195,6 +195,12 @@ def test_since_also_leaves_the_files_of_earlier_days_unopened(days, write, job_w
     assert len(opened) == 2
 
 
+def test_a_saved_error_page_is_named_as_one(write, read):
+    page = '<?xml version="1.0" encoding="UTF-8"?>\n<Error><Code>NoSuchKey</Code></Error>'
+    with pytest.raises(DataError, match=r"BTC\.csv: holds a web page or an error message"):
+        read(write("BTC.csv", page))
+
+
 def test_side_files_and_published_forecasts_are_not_data(write, read, tmp_path):
     write("all/BTC/1.csv", bars((0, "A", 1)))
     weights, published = write("all/weights.csv", "Asset_ID,Weight\n"), write("all/out/latest.csv", "a\n1\n")

@@ -36,12 +36,13 @@ def status(job: str, as_json: bool) -> None:
                 )
             )
         print_table(rows)
-        hold = ", held by a rollback. `foldcast rollback --lift` ends that." if found.held else "."
+        hold = f", held by a rollback. `foldcast rollback {job} --lift` ends that." if found.held else "."
         click.echo(
             f"\nThe champion (*) is {found.champion}{hold}" if found.champion else "\nThere is no champion."
         )
     for entry in found.recent:
-        click.echo(f"Last {entry['kind']}, {entry['time'][:16].replace('T', ' ')}: {entry['text']}")
+        fault = f", {entry['outcome']}" if entry["outcome"] in ("failed", "refused") else ""
+        click.echo(f"Last {entry['kind']}, {entry['time'][:16].replace('T', ' ')}{fault}: {entry['text']}")
     return click.echo(f"Reports: {found.reports}") if found.reports else None
 
 

@@ -123,6 +123,8 @@ def _others(free: dict[int, str], layout: Layout) -> list[Match]:
 def _missing(
     file: str, names: Sequence[str], missing: list[Column], mapped: dict[str, str], spare: list[str]
 ) -> DataError:
+    if names and re.match(r"\s*<(\?xml|!doctype|html)", names[0], re.IGNORECASE):
+        return DataError(f"{file}: holds a web page or an error message. Download it again, or remove it.")
     sought = [mapped.get(column.name, column.name) for column in missing]
     options = {plain(name): name for name in spare}
     nearest = [options[name] for name in difflib.get_close_matches(plain(sought[0]), options)] or [

@@ -100,6 +100,7 @@ def series_table(summary: Summary, target: TargetSummary) -> Table:
 
 def blend_method(target: TargetSummary) -> str:
     text = "The plain mean." if target.method == "mean" else "Non-negative weights, fitted out of fold."
+    text += " This is the blend that serves; for the score, each fold took what the other folds chose."
     if all(factor == 1 for factor in target.factors):
         return text
     if not target.classes:

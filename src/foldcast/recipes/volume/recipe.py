@@ -87,18 +87,19 @@ class Volume(Recipe):
         return replace(table, notes=(*table.notes, describe_gaps(table.frame[slots])))
 
     def rules(self, frame: pd.DataFrame) -> list[Rule]:
+        spoilt = (name for name in slots_of(frame) if _is_bad(frame[name].to_numpy()).any())
         return [
             *present((ID, PRODUCT)),
             *days.DATE_RULES,
             Within("Every slot is finite and not negative, or empty", "bad_slots", high=0),
+            *(Within(f"{name} is finite and not negative", name, low=0) for name in spoilt),
             Within(f"{TARGET} is finite and not negative", TARGET, low=0),
         ]
 
     def measures(self, frame: pd.DataFrame) -> Arrays:
         bad = np.zeros(len(frame))
         for name in slots_of(frame):
-            volume = frame[name].to_numpy()
-            bad += (volume < 0) | (volume == np.inf)
+            bad += _is_bad(frame[name].to_numpy())
         return days.date_measures(frame) | {"bad_slots": bad}
 
     def clock(self, frame: pd.DataFrame) -> np.ndarray:
@@ -217,3 +218,7 @@ class Volume(Recipe):
         return dict(
             chain(shape_features(volumes), wavelet_features(volumes) if self.options.wavelets else ())
         )
+
+
+def _is_bad(volume: np.ndarray) -> np.ndarray:
+    return (volume < 0) | (volume == np.inf)
