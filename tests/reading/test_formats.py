@@ -172,7 +172,7 @@ BROKEN = {
     "cut.json": ("[[1,2", "cut short"),
     "scalar.json": ("3", "not a table"),
     "quote.csv": (CLEAN.replace(",7,", ',"7,'), "cut short"),
-    "page.csv": ("<html><body>Not found</body></html>\n", "missing columns 'timestamp'"),
+    "page.csv": ("<html><body>Not found</body></html>\n", "a web page or an error message"),
 }
 
 

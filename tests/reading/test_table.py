@@ -174,9 +174,9 @@ def test_since_gives_the_tail_and_leaves_old_files_unopened(ending, write, read,
         assert closes(tail) == [27, 28, 29]
         assert tail.frame[ROW].tolist() == [8, 9, 10]
     assert parsed == ([] if ending == "csv" else ["2.parquet"])
-    assert closes(again(since=since - 60 * 20)) == list(range(7, 30))
+    assert closes(again(since=since - np.timedelta64(20, "m"))) == list(range(7, 30))
     assert again().fingerprint == tail.fingerprint
-    nothing = again(since=since + 6000).frame
+    nothing = again(since=since + np.timedelta64(100, "m")).frame
     assert nothing.empty
     assert nothing.dtypes.astype(str).equals(tail.frame.dtypes.astype(str))
 
@@ -193,12 +193,6 @@ def test_since_also_leaves_the_files_of_earlier_days_unopened(days, write, job_w
     since = written_day(day_numbers(np.array(days))[1])
     assert again(since=since).frame["date"].tolist() == [days[1]] * 2 + [days[2]] * 2
     assert len(opened) == 2
-
-
-def test_a_saved_error_page_is_named_as_one(write, read):
-    page = '<?xml version="1.0" encoding="UTF-8"?>\n<Error><Code>NoSuchKey</Code></Error>'
-    with pytest.raises(DataError, match=r"BTC\.csv: holds a web page or an error message"):
-        read(write("BTC.csv", page))
 
 
 def test_side_files_and_published_forecasts_are_not_data(write, read, tmp_path):

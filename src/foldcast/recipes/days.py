@@ -31,7 +31,8 @@ def day_numbers(dates: np.ndarray) -> np.ndarray:
     """Consecutive days get consecutive numbers, also across the end of a month. A bad date gets 0."""
     days = np.where((dates >= 0) & (dates <= _LAST), dates, 0).astype(np.int64)
     if (written := days[days >= _CALENDAR]).size:
-        month = _FIRST_MONTH + (written // 10_000 - 1900) * 12 + written // 100 % 100 - 1
+        months = (written // 10_000 - 1900) * 12 + written // 100 % 100 - 1
+        month = _FIRST_MONTH + months.astype("timedelta64[M]")
         elapsed = (month.astype("datetime64[D]") - _FIRST_MONTH).astype(np.int64)
         days[days >= _CALENDAR] = _CALENDAR + elapsed + written % 100 - 1
     return days
