@@ -75,6 +75,17 @@ def small_job(simulated_job):
     return write
 
 
+def _asked(client, *request, **options):
+    """Prefect answers 503 when SQLite is busy, and expects a client to ask again, as its own does."""
+    for pause in (0, 0.2, 0.5, 1, 2, 4):
+        time.sleep(pause)
+        answer = client.request(*request, **options)
+        if answer.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+            break
+    answer.raise_for_status()
+    return answer.json() if answer.content else None
+
+
 @dataclass
 class Api:
     """Just enough of Prefect's REST API, spoken as an outside script would."""
@@ -85,12 +96,10 @@ class Api:
     def call(self, path, body=None, method=None):
         options = {"base_url": f"{self.origin}/api", "auth": tuple(self.password.split(":")), "timeout": 60}
         with httpx.Client(**options) as client:
-            token = client.get("/csrf-token", params={"client": "test"}).json()["token"]
+            token = _asked(client, "GET", "/csrf-token", params={"client": "test"})["token"]
             headers = {"Prefect-Csrf-Client": "test", "Prefect-Csrf-Token": token}
-            answer = client.request(
-                method or ("GET" if body is None else "POST"), path, json=body, headers=headers
-            )
-        return answer.raise_for_status().json() if answer.content else None
+            method = method or ("GET" if body is None else "POST")
+            return _asked(client, method, path, json=body, headers=headers)
 
     def deployment(self, name):
         return self.call(f"/deployments/name/{name}")
