@@ -16,8 +16,8 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
+from foldcast.cores import usable_cores
 from foldcast.device import gpu_fault, refuse_gpu
-from foldcast.environment import usable_cores
 from foldcast.errors import FoldcastError, JobError
 from foldcast.fingerprint import code_fingerprint
 from foldcast.job import BOOSTERS, Job

@@ -1,7 +1,6 @@
 """Features, folds and fits. One task for each target, model and fold, as many at once as there are cores."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import Any
 from prefect.futures import as_completed
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
+from foldcast.cores import side_by_side, usable_cores
 from foldcast.dataset import Dataset, build_dataset
 from foldcast.device import gpu_fault, gpu_turn, refuse_gpu
-from foldcast.environment import usable_cores
 from foldcast.fitting import Fit, Fitted, run_fit
 from foldcast.job import Job
 from foldcast.snapshot import Snapshot
@@ -42,8 +41,7 @@ def prepare_folds(plan: Plan) -> list[Fold]:
     """Every target's every fold, side by side."""
     dataset = plan.dataset
     pairs = [(target, number) for target in range(len(dataset.recipe.targets)) for number in plan.numbers]
-    with ThreadPoolExecutor(usable_cores(dataset.job.cores)) as pool:
-        return list(pool.map(lambda pair: prepare_fold(plan, *pair), pairs))
+    return side_by_side(lambda pair: prepare_fold(plan, *pair), pairs, dataset.job.cores)
 
 
 def check_hardware(job: Job) -> None:

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from foldcast.cores import usable_cores
 from foldcast.dataset import Dataset
-from foldcast.environment import usable_cores
 from foldcast.files import remove
 from foldcast.fitting import Fitted, plan_fit
 from foldcast.job import Job

@@ -63,7 +63,7 @@ def screened_in_order(recipe: Recipe, snapshot: Snapshot) -> tuple[pd.DataFrame,
     """All of a validated snapshot's rows in key order, and the positions of the good ones."""
     frame, good = snapshot.screened()
     order = key_order(recipe, frame)
-    return take(frame, order), np.flatnonzero(good[order])
+    return take(frame, order, recipe.job.cores), np.flatnonzero(good[order])
 
 
 def dataset_frame(dataset: Dataset, snapshot: Snapshot) -> tuple[pd.DataFrame, np.ndarray]:
@@ -74,7 +74,7 @@ def dataset_frame(dataset: Dataset, snapshot: Snapshot) -> tuple[pd.DataFrame, n
 def build_dataset(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
     """Compute labels and features from a validated snapshot, and check them for leaks."""
     everything, good = screened_in_order(recipe_for(job), snapshot)
-    frame = take(everything, good)
+    frame = take(everything, good, job.cores)
     recipe = recipe_for(job).learn(frame)
     if job.neutralise and any(target.classes for target in recipe.targets):
         raise JobError(f"{job.source}: neutralise applies to values, not classes. Remove it.")
@@ -106,7 +106,7 @@ def build_dataset(job: Job, snapshot: Snapshot, folder: Path) -> Dataset:
     check_disguise(recipe, features, values)
 
     folder.mkdir(parents=True, exist_ok=True)
-    frame = take(frame, at)
+    frame = take(frame, at, job.cores)
     rows = describe_rows(recipe, frame)
     rows[SCALE] = 1.0 if features.scale is None else features.scale
     rows[SPARSE] = False if features.sparse is None else features.sparse

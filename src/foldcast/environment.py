@@ -22,10 +22,3 @@ def silence_telemetry() -> None:
 def home() -> Path:
     """The folder that holds all state."""
     return Path(os.environ.get("FOLDCAST_HOME") or "~/.foldcast").expanduser().absolute()
-
-
-def usable_cores(most: int | None = None) -> int:
-    """Cores that this process may really use, given its affinity and its container's CPU limit."""
-    from joblib import cpu_count
-
-    return int(min(cpu_count(), most or cpu_count()))

@@ -1,6 +1,5 @@
 """A model version, loaded and ready to turn features into forecasts."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from foldcast.environment import usable_cores
+from foldcast.cores import side_by_side, usable_cores
 from foldcast.errors import JobError, StoreError
 from foldcast.features import compute_features, custom_code
 from foldcast.fingerprint import fingerprint
@@ -86,8 +85,9 @@ class Forecaster:
             # Single-threaded calls side by side: OpenMP's own threads crawl on a busy machine.
             cores = usable_cores(self.recipe.job.cores)
             parts = np.array_split(x, cores * -(-len(x) // (cores * _ROWS_AT_ONCE)))
-            with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores) as pool:
-                blended = [np.concatenate(own) for own in zip(*pool.map(self._blended, parts), strict=True)]
+            with threadpool_limits(1, "blas"):
+                pieces = side_by_side(self._blended, parts, cores)
+            blended = [np.concatenate(own) for own in zip(*pieces, strict=True)]
         scale = np.ones(len(x)) if features.scale is None else features.scale
         return [
             forecast if target.classes else self.recipe.from_model(forecast, scale) * stored["factors"]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foldcast.cores import MANY_ROWS, side_by_side
 from foldcast.errors import JobError
 from foldcast.reading import read_table
 from foldcast.reading.layout import BOOKKEEPING, FILE, ROW, UNREADABLE, WRONG_KIND, Table
@@ -116,13 +117,17 @@ def repeats(recipe: Recipe, ordered: pd.DataFrame) -> np.ndarray:
 def in_key_order(recipe: Recipe, frame: pd.DataFrame, kept: np.ndarray | None = None) -> pd.DataFrame:
     """All the rows, or those where `kept` is true."""
     order = key_order(recipe, frame)
-    return take(frame, order if kept is None else order[kept[order]])
+    return take(frame, order if kept is None else order[kept[order]], recipe.job.cores)
 
 
-def take(frame: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
+def take(frame: pd.DataFrame, positions: np.ndarray, cores: int | None = 1) -> pd.DataFrame:
     """Those rows under a fresh index, without a copy where they are all the rows in order."""
-    whole = len(positions) == len(frame) and bool(np.all(positions[1:] > positions[:-1]))
-    return (frame if whole else frame.take(positions)).reset_index(drop=True)
+    if len(positions) == len(frame) and np.all(positions[1:] > positions[:-1]):
+        return frame.reset_index(drop=True)
+    if len(positions) < MANY_ROWS:
+        return frame.take(positions).reset_index(drop=True)
+    columns = side_by_side(lambda name: frame[name].array.take(positions), frame, cores)
+    return pd.DataFrame(dict(zip(frame, columns, strict=True)), copy=False)
 
 
 def naming_columns(recipe: Recipe) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from foldcast.cores import MANY_ROWS, side_by_side
 from foldcast.reading.layout import BOOKKEEPING, FILE, ROW, Kind, Layout
 
 
@@ -32,20 +33,23 @@ def disputed_kinds(tables: Sequence[pa.Table]) -> dict[str, Kind]:
     }
 
 
-def to_frame(tables: list[pa.Table], layout: Layout) -> pd.DataFrame:
+def to_frame(tables: list[pa.Table], layout: Layout, cores: int | None) -> pd.DataFrame:
     """Empties `tables`, so that each column's memory is freed as soon as it is copied."""
     joined = pa.concat_tables(tables, promote_options="default")
     tables.clear()
     columns = dict(zip(joined.column_names, joined.columns, strict=True))
+    cores = cores if len(joined) >= MANY_ROWS else 1
     del joined
     listed = [column.name for column in layout.columns if column.name in columns]
     order = dict.fromkeys([*listed, *(name for name in columns if name not in BOOKKEEPING), *BOOKKEEPING])
-    frame = {}
-    for name in order:
-        frame[name] = _values(columns.pop(name), sort=name != FILE)
-        if len(frame[name]) > 10**7:
+
+    def moved(name: str) -> np.ndarray | pd.Categorical:
+        values = _values(columns.pop(name), sort=name != FILE)
+        if len(values) > 10**7:
             pa.default_memory_pool().release_unused()
-    return pd.DataFrame(frame, copy=False)
+        return values
+
+    return pd.DataFrame(dict(zip(order, side_by_side(moved, order, cores), strict=True)), copy=False)
 
 
 def _values(column: pa.ChunkedArray, sort: bool) -> np.ndarray | pd.Categorical:

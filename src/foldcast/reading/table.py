@@ -60,7 +60,7 @@ def read_table(
     check_names([(file, Named(*named)) for entry in entries for file, *named in entry.named])
     tables = [table for file in loaded for table in file.tables]
     del loaded
-    frame = to_frame(tables, layout)
+    frame = to_frame(tables, layout, job.cores)
     if since is None:
         _require_rows(frame, files[0].name)
     rows_read = len(frame)
@@ -90,7 +90,7 @@ def read_rows(source: str | Path | Sequence[str] | pd.DataFrame, layout: Layout,
     echo = _joined_echo([part.echo for part in parts if part.echo is not None])
     tables = [part.rows for part in parts]
     del parts
-    frame = to_frame(tables, layout)
+    frame = to_frame(tables, layout, job.cores)
     _require_rows(frame, DATA_FRAME if isinstance(source, pd.DataFrame) else _patterns(source)[0])
     return Table(frame, len(frame), "", notes, echo)
 

@@ -2,11 +2,14 @@
 
 import re
 from contextlib import suppress
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from foldcast.cores import side_by_side
 from foldcast.errors import FoldcastError
 from foldcast.reading.layout import BOOKKEEPING
 from foldcast.recipes.base import Recipe
@@ -134,12 +137,16 @@ def _looked_at(recipe: Recipe, snapshot: Snapshot) -> dict[str, Any]:
     good = snapshot.good(len(frame))
     if not len(frame):
         return {}
-    parts: dict[str, Any] = {"profile": profile(frame.drop(columns=BOOKKEEPING))}
-    if good.any():
-        parts["names"] = names = _series_names(recipe, frame, good)
-        parts["coverage"] = coverage(recipe, frame, good, names)
-        parts["outliers"] = outliers(recipe, frame, good, names)
-    return parts
+    profiled = partial(profile, frame.drop(columns=BOOKKEEPING))
+    if not good.any():
+        return {"profile": profiled()}
+    names = _series_names(recipe, frame, good)
+    parts: dict[str, Any] = {
+        "coverage": partial(coverage, recipe, frame, good, names),
+        "profile": profiled,
+        "outliers": partial(outliers, recipe, frame, good, names),
+    }
+    return dict(zip(parts, side_by_side(call, parts.values(), recipe.job.cores), strict=True), names=names)
 
 
 def _series_names(recipe: Recipe, frame: pd.DataFrame, good: np.ndarray) -> dict[str, str]:

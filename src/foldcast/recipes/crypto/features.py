@@ -6,14 +6,13 @@ No feature is a price level, which would let a tree memorise dates.
 """
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
 
 import numpy as np
 
-from foldcast.environment import usable_cores
+from foldcast.cores import side_by_side
 from foldcast.recipes.base import FeatureSet
 
 LONG, SHORT = 960, 60
@@ -67,8 +66,7 @@ def bar_features(bars: Bars, at: np.ndarray, weights: np.ndarray, cores: int | N
     if later := stretches[1:]:
         opening, values = values, np.empty((len(at), len(names)), dtype=np.float32)
         values[: len(opening)] = opening
-        with ThreadPoolExecutor(usable_cores(cores)) as pool:
-            list(pool.map(lambda ends: np.copyto(values[slice(*ends)], stretch(*ends)[1]), later))
+        side_by_side(lambda ends: np.copyto(values[slice(*ends)], stretch(*ends)[1]), later, cores)
     return FeatureSet(names, values, scale=scale, cold=cold)
 
 
