@@ -1,8 +1,9 @@
-# Needs only Python 3.11+ and make. uv is installed into .tools, and installs the rest into .venv.
+# Needs only Python and make. uv is installed into .tools, and installs the rest into .venv, on the Python
+# that .python-version names.
 PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --frozen
-TORCH := torch==2.13.0
+TORCH := torch==2.16.0
 
 .PHONY: demo test test-slow test-browser test-neural lint install
 
@@ -36,4 +37,4 @@ install: $(UV)
 
 $(UV):
 	$(PYTHON) -m venv .tools
-	.tools/bin/python -m pip install --quiet --disable-pip-version-check "uv>=0.8"
+	.tools/bin/python -m pip install --quiet --disable-pip-version-check "uv>=0.14"

@@ -28,7 +28,7 @@ class Measured:
     """The most resident memory of a process and its descendants together. A shared page counts in each."""
     output: str = ""
 
-    def then(self, later: "Measured") -> "Measured":
+    def then(self, later: Measured) -> Measured:
         return Measured(self.seconds + later.seconds, max(self.peak_gb, later.peak_gb), later.output)
 
     def json(self) -> Any:

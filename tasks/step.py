@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any
 
 from filelock import Timeout
 from prefect import flow, get_run_logger, task
@@ -23,8 +23,6 @@ from foldcast.server.backlog import SKIPPED, superseded
 from foldcast.server.links import report_url
 from foldcast.store import Store, now
 from foldcast.verdict import Refused
-
-Arguments = ParamSpec("Arguments")
 
 
 def say(message: str) -> None:
@@ -85,7 +83,7 @@ def turn(job: Job, purpose: str) -> Iterator[None]:
         lock.release()
 
 
-def unless_superseded(function: Callable[Arguments, Any]) -> Callable[Arguments, Any]:
+def unless_superseded[**Arguments](function: Callable[Arguments, Any]) -> Callable[Arguments, Any]:
     """Skip a scheduled run whose successor is already due, so that downtime leaves no backlog."""
 
     @wraps(function)

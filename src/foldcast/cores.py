@@ -2,10 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MANY_ROWS = 500_000
 """From here on, copying a frame's columns side by side is worth the threads."""
@@ -18,7 +14,9 @@ def usable_cores(most: int | None = None) -> int:
     return int(min(cpu_count(), most or cpu_count()))
 
 
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], cores: int | None) -> list[Result]:
+def side_by_side[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], cores: int | None
+) -> list[Result]:
     """The results in order, from at most `cores` threads. For work that releases the GIL."""
     if cores == 1:
         return list(map(work, items))

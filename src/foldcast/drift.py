@@ -60,7 +60,7 @@ def reference(
             steps = a_day * int(np.ceil(_FEWEST_ROWS * times / len(features) / a_day))
         # Counted back from the end. The oldest window may be short, and joins its neighbour.
         window = np.minimum((times - is_new.cumsum()) // steps, max(1, times // steps) - 1)
-    size = min(len(features), max(_SAMPLE_ROWS, _FEWEST_ROWS * (window.max() + 1)))
+    size = min(len(features), max(_SAMPLE_ROWS, _FEWEST_ROWS * int(window.max() + 1)))
     sample = np.sort(np.random.default_rng(0).choice(len(features), size, replace=False))
     columns = dict(zip(names, features[sample].T, strict=True))
     return {

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 import xxhash
@@ -18,8 +18,6 @@ import xxhash
 from foldcast.errors import DataError, JobError, PassingError
 from foldcast.files import PARTIAL, atomic, lock, remove
 from foldcast.job import Exchange, Job
-
-Result = TypeVar("Result")
 
 RETRY_SECONDS: tuple[float, ...] = (1, 2, 4, 8)
 """The waits between tries of one request, unless the exchange names its own."""
@@ -109,7 +107,7 @@ def _unknown(job: Job, fault: str, name: str, known: list[str]) -> JobError:
     return JobError(f"{job.source}: {fault}. {remedy}")
 
 
-def _asked(client: Any, request: Callable[..., Result], *arguments: Any) -> Result:
+def _asked[Result](client: Any, request: Callable[..., Result], *arguments: Any) -> Result:
     """ccxt spaces requests out. This adds patience with outages and with being told to slow down."""
     import ccxt
 

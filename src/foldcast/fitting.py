@@ -150,7 +150,7 @@ def _train_and_keep(fit: Fit, threads: int) -> Model:
             model = PerSeries.fit(train, sample, fit.setup, fit.fold.names.index(SERIES))
         else:
             model = _train(model_class(kind), sample, role, fit.setup, threads)
-    except (FoldcastError, OSError, MemoryError):
+    except FoldcastError, OSError, MemoryError:
         raise
     except Exception as error:
         raise FoldcastError(
@@ -196,7 +196,7 @@ def _is_whole(fit: Fit) -> bool:
     try:
         record = read_json(fit.folder / "fit.json")
         return checksum(fit.folder / record["file"]) == record["checksum"]
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return False
 
 

@@ -4,7 +4,7 @@ import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -12,7 +12,6 @@ from ruamel.yaml import YAML, YAMLError
 from foldcast.errors import JobError
 from foldcast.job import Job
 
-Model = TypeVar("Model", bound=BaseModel)
 JobLike = Job | str | os.PathLike[str]
 
 
@@ -54,7 +53,9 @@ def with_data(job: Job, data: str) -> Job:
     return job.model_copy(update={"data": [_absolute(data, Path.cwd())], "exchange": None})
 
 
-def checked(model: type[Model], settings: Mapping[str, Any], source: str, section: str = "") -> Model:
+def checked[Model: BaseModel](
+    model: type[Model], settings: Mapping[str, Any], source: str, section: str = ""
+) -> Model:
     """Validate settings, raising a `JobError` with one line for each fault."""
     try:
         return model.model_validate(settings)

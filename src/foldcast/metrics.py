@@ -18,7 +18,7 @@ class Metric:
     """The naive baseline's score, where it is known without looking at data."""
     suspicious: float | None = None
     """A score beyond this is more likely a leak than skill."""
-    companion: "Metric | None" = None
+    companion: Metric | None = None
     """Reported beside this metric for each series."""
     has_factors = False
     """Whether `fit_factors` does anything."""

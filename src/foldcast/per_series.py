@@ -41,7 +41,7 @@ class PerSeries:
         sample: Sample,
         setup: Setup,
         column: int,
-    ) -> "PerSeries":
+    ) -> PerSeries:
         """`train` fits one model on the given rows, or returns None if they hold nothing to learn."""
         blind = replace(sample, x=_blind(sample.x, column))
         models = {_POOLED: train(np.arange(len(sample.y)), blind, setup)}

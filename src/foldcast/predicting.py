@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -38,7 +37,7 @@ _STATUS_TYPE = pd.CategoricalDtype(STATUSES)
 _NEWEST_ROWS = 1_000
 _STEPS_TO_JUDGE = 50
 
-Data: TypeAlias = pd.DataFrame | Path | str | Sequence[str]
+type Data = pd.DataFrame | Path | str | Sequence[str]
 
 logger = logging.getLogger(__name__)
 

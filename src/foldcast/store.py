@@ -103,7 +103,7 @@ class Store:
                 try:
                     with lock(other / "alive.lock").acquire(timeout=0):
                         remove(other)
-                except (Timeout, FileNotFoundError):
+                except Timeout, FileNotFoundError:
                     continue
             alive = lock(folder / "alive.lock")
             alive.acquire()

@@ -179,7 +179,7 @@ def _check_predict_options(
                 raise JobError(f"{out} would overwrite or join the input {source}. Choose another --out.")
 
 
-def _print_retrained(outcome: "Retrained") -> None:
+def _print_retrained(outcome: Retrained) -> None:
     rows = [(name, figure(value), span(low, high)) for name, (value, low, high) in outcome.scores.items()]
     print_table([("", outcome.metric, "95% interval"), *rows])
     click.echo("\n".join(["", *outcome.verdict, f"{outcome.version}: {outcome.decision}", ""]))

@@ -70,7 +70,7 @@ def compare(
     (print_json if as_json else _print_compared)(compared)
 
 
-def _print_tuned(tuned: "Tuned") -> None:
+def _print_tuned(tuned: Tuned) -> None:
     from foldcast.research import tables
     from foldcast.research.tuning import as_yaml
 
@@ -82,7 +82,7 @@ def _print_tuned(tuned: "Tuned") -> None:
     click.echo(f"{as_yaml(tuned.parameters)}\nParameters: {tuned.file}\nReport: {tuned.report}")
 
 
-def _print_compared(compared: "Compared") -> None:
+def _print_compared(compared: Compared) -> None:
     from foldcast.research import tables
 
     for title, entries in tables.boards(compared).items():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Sample:
     """Values, or the positions of classes."""
     weight: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Sample":
+    def take(self, rows: np.ndarray) -> Sample:
         return Sample(self.x[rows], self.y[rows], self.weight[rows])
 
 
@@ -78,9 +78,6 @@ class Model(Protocol):
         """(rows, features) SHAP values on the raw scale, without the bias; of the last class, for classes."""
 
 
-AnyModel = TypeVar("AnyModel", bound=Model)
-
-
 def resolve(*layers: Params) -> dict[str, Any]:
     """Every shared parameter, with later layers winning. `leaves` follows `depth` unless stated with it."""
     params: dict[str, Any] = {}
@@ -90,7 +87,7 @@ def resolve(*layers: Params) -> dict[str, Any]:
     return params
 
 
-def suited(model: AnyModel, train: Sample, setup: Setup, threads: int) -> AnyModel:
+def suited[AnyModel: Model](model: AnyModel, train: Sample, setup: Setup, threads: int) -> AnyModel:
     """The model, unless a native objective made it forecast another kind of thing than the target is."""
     if setup.native and model.predict(train.x[:1], threads).shape[1] != (setup.classes or 1):
         wanted = f"the probabilities of {setup.classes} classes" if setup.classes else "a value"

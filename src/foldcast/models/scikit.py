@@ -81,7 +81,11 @@ class Linear(_Estimator):
     @classmethod
     def trained(cls, train: Sample, setup: Setup, threads: int) -> Any:
         rows = len(train.y)
-        estimator = _logistic(200 / rows, tol=1e-3, max_iter=500) if setup.classes else Ridge(0.01 * rows)
+        estimator = (
+            LogisticRegression(alpha=rows / 200, tol=1e-3, max_iter=500)
+            if setup.classes
+            else Ridge(0.01 * rows)
+        )
         return estimator.fit(train.x, train.y, sample_weight=train.weight)
 
 
@@ -124,12 +128,6 @@ class AdaBoost(_Estimator):
         ).fit(train.x, train.y, sample_weight=train.weight)
         # AdaBoost's own probabilities all lie near 1 / classes, which would ruin a log loss and a blend.
         calibrated = ensemble.StackingClassifier(
-            [("votes", votes)], _logistic(100), cv="prefit", stack_method="decision_function"
+            [("votes", votes)], LogisticRegression(alpha=0.01), cv="prefit", stack_method="decision_function"
         )
         return calibrated.fit(train.x, train.y, sample_weight=train.weight)
-
-
-def _logistic(c: float, **settings: Any) -> LogisticRegression:
-    """scikit-learn 1.10, which needs Python 3.12, replaces C by its inverse."""
-    penalty = {"alpha": 1 / c} if "alpha" in LogisticRegression().get_params() else {"C": c}
-    return LogisticRegression(**penalty, **settings)

@@ -63,7 +63,7 @@ def file_digests(path: Path, opening: int = 0) -> tuple[str, str]:
 def load_entry(folder: Path, key: str) -> Entry | None:
     try:
         return Entry(**json.loads((folder / f"{key}.json").read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return None
 
 
@@ -87,7 +87,7 @@ def load_copy(
             if not groups:
                 return copy.schema_arrow.empty_table()
             return copy.read_row_groups(groups, use_threads=len(groups) > 1)
-    except (OSError, pa.ArrowInvalid):
+    except OSError, pa.ArrowInvalid:
         return None
 
 

@@ -82,7 +82,7 @@ def plain_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
         # A failing cast tries every cell and is slow about it, so a few go first.
         column.slice(0, 20).cast(pa.float64(), safe=False)
         return column.cast(pa.float64(), safe=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
 
 

@@ -223,7 +223,7 @@ def _json(file: str, stream: IO[str], packed: int, layout: Layout, job: Job) -> 
         return grid_sheet(file, content, layout, job)
     try:
         return frame_sheet(file, pd.DataFrame(content, dtype=object))
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         raise DataError(
             f"{file}: the JSON is not a table. Write a list of rows, each an object or a list."
         ) from None

@@ -169,7 +169,7 @@ def column_of(cells: Sequence[Any]) -> pa.ChunkedArray:
 def cell_text(cell: Any) -> str:
     """One spelling of a value, whatever format stored it: 3 and 3.0 are both "3"."""
     if isinstance(cell, float | np.floating):
-        return "" if np.isnan(cell) else str(int(cell)) if cell.is_integer() else str(cell)
+        return "" if np.isnan(cell) else str(int(cell)) if float(cell).is_integer() else str(cell)
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
     return "" if cell is None else str(cell)

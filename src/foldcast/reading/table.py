@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,6 @@ from foldcast.reading.merge import disputed_kinds, merge, to_frame
 from foldcast.reading.parts import DATA_FRAME, Part, as_written, read_file, read_sheet
 from foldcast.reading.sheet import Wanted
 from foldcast.reading.sources import Source, find
-
-Result = TypeVar("Result")
 
 _MOST_THREADS = 8
 
@@ -126,7 +123,7 @@ def _patterns(source: str | Path | Sequence[str]) -> list[str]:
     return [os.fspath(source)] if isinstance(source, str | Path) else [os.fspath(item) for item in source]
 
 
-def _each(read: Callable[[Source], Result], files: list[Source], job: Job) -> list[Result]:
+def _each[Result](read: Callable[[Source], Result], files: list[Source], job: Job) -> list[Result]:
     if len(files) == 1:
         return [read(files[0])]
     pool = ThreadPoolExecutor(min(job.cores or pa.cpu_count(), _MOST_THREADS))

@@ -201,7 +201,7 @@ def _day(text: str, day_first: bool) -> date | None:
         one, other = (
             parser.parse(text, default=datetime(year, at, at)) for at, year in ((1, 1904), (3, 1908))
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return one.date() if one == other else None
 

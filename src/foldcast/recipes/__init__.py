@@ -16,10 +16,10 @@ RECIPES = {
 }
 
 
-def recipe_class(name: str) -> "type[Recipe]":
+def recipe_class(name: str) -> type[Recipe]:
     module, _, attribute = RECIPES[name].partition(":")
     return getattr(import_module(module), attribute)
 
 
-def recipe_for(job: "Job", state: Mapping[str, Any] | None = None) -> "Recipe":
+def recipe_for(job: Job, state: Mapping[str, Any] | None = None) -> Recipe:
     return recipe_class(job.recipe)(job, state)

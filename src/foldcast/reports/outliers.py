@@ -24,7 +24,8 @@ def outliers(recipe: Recipe, frame: pd.DataFrame, good: np.ndarray, names: Mappi
     codes = frame[series].cat.codes.to_numpy(np.intp) if series else np.zeros(len(frame), dtype=np.intp)
     rows, bad = np.flatnonzero(good), np.flatnonzero(~good)
     rows = rows[sample_of(len(rows), YARDSTICK_ROWS)]
-    low, median, high = _quartiles(frame[columns].take(rows).to_numpy(float), codes[rows], codes.max() + 1)
+    yardstick = frame[columns].take(rows).to_numpy(float)
+    low, median, high = _quartiles(yardstick, codes[rows], int(codes.max()) + 1)
 
     found = []
     for number, name in enumerate(columns):

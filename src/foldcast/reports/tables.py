@@ -118,7 +118,9 @@ def heat_map(
         return replace(cell(value), shade=min(1.0, max(0.0, shade)) if math.isfinite(shade) else 0.0)
 
     parts = zip(rows, values, shades, strict=True)
-    return Table.of([corner, *columns], ([str(name), *map(shaded, *row)] for name, *row in parts))
+    return Table.of(
+        [corner, *columns], ([str(name), *map(shaded, *row, strict=True)] for name, *row in parts)
+    )
 
 
 def moment(time: Any) -> str:

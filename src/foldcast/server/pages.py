@@ -77,7 +77,7 @@ def _page(name: str) -> Response:
     path = jobs / job / "reports" / (page or "index.html")
     try:
         found = report_name(path) is not None and path.is_file()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         found = False
     if not found:
         return PlainTextResponse("There is no such report. It may have been pruned.", 404)

@@ -60,7 +60,7 @@ def serve(jobs: Sequence[Job], port: int, say: Say) -> None:
         _poll(running, server, say)
 
 
-def _poll(runner: "Runner", server: process.Server, say: Say) -> None:
+def _poll(runner: Runner, server: process.Server, say: Say) -> None:
     import httpx
 
     reachable = True
@@ -77,7 +77,7 @@ def _poll(runner: "Runner", server: process.Server, say: Say) -> None:
     raise FoldcastError(f"The server has stopped. {server.log} may say why. Start foldcast serve again.")
 
 
-def _stop(runner: "Runner") -> None:
+def _stop(runner: Runner) -> None:
     import httpx
 
     # What cannot be recorded now is marked as crashed by the next start.
@@ -129,7 +129,7 @@ def _own_urls(port: int) -> tuple[str, str]:
     return f"{state.origin(port)}/api", f"http://localhost:{port}/api"
 
 
-def _move_links(client: "SyncPrefectClient", old: int, new: int) -> None:
+def _move_links(client: SyncPrefectClient, old: int, new: int) -> None:
     """Keep the links in earlier runs' artifacts working on a new port."""
     from prefect.client.schemas.actions import ArtifactUpdate
     from prefect.client.schemas.sorting import ArtifactSort

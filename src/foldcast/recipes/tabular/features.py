@@ -20,7 +20,7 @@ class Levels:
     """Sorted: floats if every value is a distinct number, else text."""
 
     @classmethod
-    def of(cls, texts: Iterable[str]) -> "Levels":
+    def of(cls, texts: Iterable[str]) -> Levels:
         values = np.array(list(texts), dtype=object)
         numbers = _numbers(values)
         distinct = np.unique(numbers[np.isfinite(numbers)])
