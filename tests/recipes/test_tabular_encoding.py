@@ -96,6 +96,16 @@ def test_well_filled_pairs_that_one_small_column_leads_to_are_left_to_the_trees(
     assert ("a × b (mean)" in encode(np.column_stack([a, b]), y, VALUE, budget=8)[2]) == is_kept
 
 
+@pytest.mark.parametrize(("strength", "gains"), [(0.2, True), (0, False)])
+def test_a_sparse_table_gets_faint_combinations_only_beside_clear_ones(strength, gains):
+    random = np.random.default_rng(0)
+    x = random.integers(64, size=(16_000, 8))
+    pairs = sum(random.normal(size=(64, 64))[x[:, a], x[:, b]] for a in range(8) for b in range(a))
+    y = strength * pairs + random.normal(size=len(x))
+    usual, sparse = (set(encode(x, y, VALUE, budget=48, sparse=flag)[2]) for flag in (False, True))
+    assert usual < sparse if gains else usual == sparse
+
+
 def test_a_copy_of_a_column_adds_nothing():
     level = np.random.default_rng(0).integers(30, size=500)
     _, _, own = encode(np.column_stack([level, level + 50]), level % 2, budget=8)

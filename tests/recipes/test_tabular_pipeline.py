@@ -206,6 +206,4 @@ def test_defaults_beat_autogluon_on_real_access_requests(real_data, server):
     foldcast.retrain(case / "job.yaml")
     forecast = foldcast.predict(case / "job.yaml", case / "test.csv")
     loss = log_loss(pd.read_parquet(case / "truth.parquet")["ACTION"], forecast["ACTION"])
-    assert loss < 0.140  # AutoGluon's, with the same three libraries
-    if loss > 0.134:
-        pytest.xfail(f"the log loss is {loss:.4f}, and the aim is 0.134")
+    assert loss <= 0.134  # AutoGluon scores 0.140 with the same three libraries

@@ -25,6 +25,8 @@ _WELL_FILLED = 20
 _STEP = 0.1
 _SINGLE_EVIDENCE, _EVIDENCE = 2.0, 3.0
 """In standard errors. Combinations need more, as there are more of them."""
+_RICH, _WEAK_EVIDENCE = 10, 1.0
+"""A table with this many clear combinations has faint ones too. If it is sparse, trees cannot find those."""
 _SMOOTHING = 5.0
 _SINGLE_SMOOTHING = 1000.0
 """So large that a rare level's effect is left for the combinations that sharpen it."""
@@ -41,7 +43,7 @@ def combined(hashes: np.ndarray, key: Iterable[int]) -> np.ndarray:
     return hashes[list(key)].sum(axis=0, dtype=np.uint64)
 
 
-def choose(hashes: np.ndarray, outcomes: np.ndarray, budget: int, seed: int) -> list[Key]:
+def choose(hashes: np.ndarray, outcomes: np.ndarray, budget: int, seed: int, sparse: bool) -> list[Key]:
     """Single columns worth encoding, then at most `budget` combinations."""
     rows = np.random.default_rng(seed).permutation(hashes.shape[1])[:_SAMPLE_ROWS]
     hashes, residual = hashes[:, rows], outcomes[:, rows] - outcomes[:, rows].mean(axis=1, keepdims=True)
@@ -82,16 +84,18 @@ def choose(hashes: np.ndarray, outcomes: np.ndarray, budget: int, seed: int) -> 
     for at in columns:
         widen((at,))
     chosen: list[Key] = []
-    while waiting and len(chosen) < budget and -waiting[0][0] > _EVIDENCE:
+    needed = _EVIDENCE
+    while waiting and len(chosen) < budget and -waiting[0][0] > needed:
         # Evidence shrinks as others are chosen, so only the leader's is brought up to date.
         key = heappop(waiting)[1]
         evidence = _evidence(levels[key], residual)
         if waiting and evidence < -waiting[0][0]:
             heappush(waiting, (-evidence, key))
-        elif evidence > _EVIDENCE:
+        elif evidence > needed:
             chosen.append(key)
             _explain(residual, levels[key], _STEP, _SMOOTHING)
             widen(key)
+            needed = _WEAK_EVIDENCE if sparse and len(chosen) >= _RICH else _EVIDENCE
 
     def trees_find(key: Key) -> bool:
         """Few-level codes are enough for well-filled levels, if one member leads most of the way to them."""

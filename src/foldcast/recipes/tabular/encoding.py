@@ -34,6 +34,8 @@ class TargetEncoder:
     """The most combinations. None is plain: every single column, whatever it says, and no counts."""
     group: str | None = None
     seed: int = 0
+    sparse: bool = False
+    """Whether the table is mostly categories of many levels."""
 
     def fit(
         self, x: np.ndarray, names: list[str], y: np.ndarray, target: Target, rows: pd.DataFrame
@@ -43,7 +45,7 @@ class TargetEncoder:
         outcomes, titles = _outcomes(y, target)
         keys: list[Key] = [(at,) for at in range(len(columns))]
         if self.budget is not None:
-            keys = choose(hashes, outcomes, -(-self.budget // len(titles)), self.seed)
+            keys = choose(hashes, outcomes, -(-self.budget // len(titles)), self.seed, self.sparse)
         inner, prior = self._inner_folds(rows), outcomes.mean(axis=1)
         if WATCHED in rows:
             inner[rows[WATCHED].to_numpy()] = _SILENT

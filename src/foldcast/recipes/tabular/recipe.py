@@ -249,7 +249,7 @@ class Tabular(Recipe):
         if encoding in ("codes", "native") or not categories:
             return None
         budget = self.options.combinations if encoding == "combinations" else None
-        return TargetEncoder(categories, budget, self.group_column, self.job.seed)
+        return TargetEncoder(categories, budget, self.group_column, self.job.seed, self._is_sparse)
 
     @classmethod
     def simulate(cls, folder: Path, rows: int | None = None, seed: int = 0) -> dict[str, Any]:
@@ -271,7 +271,7 @@ class Tabular(Recipe):
     @property
     def _is_sparse(self) -> bool:
         many = sum(len(levels) >= MANY_LEVELS for levels in self.state["levels"].values())
-        return self.encoder is not None and 2 * many > len(self.state["inputs"])
+        return self.options.encoding in ("target", "combinations") and 2 * many > len(self.state["inputs"])
 
     @property
     def _claimed(self) -> list[str | None]:
