@@ -24,7 +24,7 @@ _RANDOM_SPLITS: dict[str, dict[str, Any]] = {
 
 def default_params(model: str, rows: int, features: int, sparse: bool) -> Params:
     growth = max(1.0, rows / _SMALL)
-    step = min(0.15, 0.03 * growth ** (1 / 3))
+    step = min(0.15, (0.042 if sparse else 0.03) * growth ** (1 / 3))
     deeper = int(np.log10(growth) * 2)
     leaf_rows = int(np.clip(rows**0.5 / 5, 2, 100))
     column_share = float(np.clip(2.2 / features**0.5, 0.1, 0.8))
