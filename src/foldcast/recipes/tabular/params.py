@@ -5,6 +5,7 @@ XGBoost shallow ones, and CatBoost its symmetric ones. Early stopping finds each
 
 A `sparse` table is mostly target-encoded categories with many levels. Their means are noisy and much alike,
 so its trees are deeper and split more at random, and the average over the folds takes the noise out.
+It also takes larger steps, which save a quarter of its time and cost almost no score.
 """
 
 from typing import Any
